@@ -1,0 +1,77 @@
+"""Machine learning from the dynamics of a quantum annealer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without Numba or scikit-learn.
+_HOMES = {
+    "Graph": "ising.graph",
+    "Schedule": "ising.schedule",
+    "anneal": "annealers.simulator.solve",
+    "Simulator": "annealers.simulator.annealer",
+    "participation_ratio": "features.observables",
+    "Tiles": "features.tiles",
+    "Patches": "features.patches",
+    "AnnealFeatures": "models.transformer",
+    "AnnealClassifier": "models.estimators",
+    "AnnealRegressor": "models.estimators",
+    "TableModel": "models.table_model",
+    "save": "models.files",
+    "load": "models.files",
+    "load_dataset": "io.datasets",
+    "sweep": "studies.sweeps",
+    "compare": "studies.comparison",
+    "show_progress": "progress",
+}
+__all__ = [
+    "AnnealClassifier",
+    "AnnealFeatures",
+    "AnnealRegressor",
+    "Graph",
+    "Patches",
+    "Schedule",
+    "Simulator",
+    "TableModel",
+    "Tiles",
+    "anneal",
+    "compare",
+    "diagnostics",
+    "load",
+    "load_dataset",
+    "participation_ratio",
+    "presets",
+    "save",
+    "show_progress",
+    "sweep",
+]
+
+if TYPE_CHECKING:
+    from annealearn import diagnostics, presets
+    from annealearn.annealers.simulator.annealer import Simulator
+    from annealearn.annealers.simulator.solve import anneal
+    from annealearn.features.observables import participation_ratio
+    from annealearn.features.patches import Patches
+    from annealearn.features.tiles import Tiles
+    from annealearn.io.datasets import load_dataset
+    from annealearn.ising.graph import Graph
+    from annealearn.ising.schedule import Schedule
+    from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
+    from annealearn.models.files import load, save
+    from annealearn.models.table_model import TableModel
+    from annealearn.models.transformer import AnnealFeatures
+    from annealearn.progress import show_progress
+    from annealearn.studies.comparison import compare
+    from annealearn.studies.sweeps import sweep
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in ("presets", "diagnostics"):
+            return import_module(f"annealearn.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'annealearn' has no attribute {name!r}")
+        return getattr(import_module(f"annealearn.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
