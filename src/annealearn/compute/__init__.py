@@ -1,0 +1,1 @@
+"""Compiled building blocks: vectors, threads, random streams and products. Knows no physics."""
