@@ -1,0 +1,165 @@
+"""Labelled data from a name, a file or a folder, and how it is split."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annealearn import checks
+from annealearn.io.arrays import Array, flat, read_npz
+from annealearn.io.idx import find_idx_pair, is_idx, read_idx_pair
+from annealearn.io.sources import locate, npz_array, npz_table, open_table
+
+Split = tuple[Any, Any, Array, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows `X` (an array, or a DataFrame if they came from a table) and their labels `y`.
+
+    `X_test` and `y_test` are set if the source has a test part of its own.
+    """
+
+    X: Any
+    y: Array
+    X_test: Any = None
+    y_test: Array | None = None
+    name: str = "data"
+    task: str = "classification"
+    target: str = "y"
+    image_shape: tuple[int, ...] | None = None
+    unlabelled_rows: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def split(self, seed: int = 0, test_size: float = 0.25) -> Split:
+        """X_train, X_test, y_train, y_test: the source's own parts, or else a random split."""
+        if self.y_test is not None:
+            return self.X, self.X_test, self.y, self.y_test
+        train, test = split_rows(self.y, self.task, test_size, seed)
+        rows = getattr(self.X, "iloc", self.X)
+        return rows[train], rows[test], self.y[train], self.y[test]
+
+
+def split_rows(y: Array, task: str, test_size: float, seed: int) -> tuple[Array, Array]:
+    """Classes keep their shares, and one with a single row goes to training."""
+    from sklearn.model_selection import train_test_split
+
+    wanted = math.ceil(len(y) * checks.number("test_size", test_size, most=0.9))
+    strata = (
+        np.unique(y, return_inverse=True)[1] if task == "classification" else np.zeros(len(y), int)
+    )
+    is_shared = np.bincount(strata)[strata] > 1
+    rows, kinds = np.flatnonzero(is_shared), np.unique(strata[is_shared]).size
+    if not (wanted and kinds):
+        return np.arange(len(y)), np.arange(0)
+    size = min(max(wanted, kinds), rows.size - kinds)
+    train, test = train_test_split(rows, test_size=size, random_state=seed, stratify=strata[rows])
+    return np.concatenate([train, np.flatnonzero(~is_shared)]), test
+
+
+def load_dataset(
+    source: str | PathLike[str], test: str | PathLike[str] | None = None, **reading: Any
+) -> Dataset:
+    """Read labelled data.
+
+    Parameters
+    ----------
+    source
+        "digits", "mnist", "fashion-mnist", a folder of IDX files, or a CSV, TSV, Excel, Parquet,
+        NPZ or IDX file.
+    test : optional
+        A separate test set with the same columns.
+    **reading
+        `target`, `ignore`, `categories`, `numbers`, `task`, `sheet` and `decimal`, as on the
+        command line.
+    """
+    from annealearn.io import frames
+
+    options = frames.Reading(**reading)
+    if (data := _load_arrays(source, options.target)) is not None:
+        if options.ignore or options.categories:
+            raise ValueError(f"{source} has no named columns for --ignore or --categories")
+        if test is not None:
+            if (other := _load_arrays(test, options.target)) is None:
+                raise ValueError(f"{source} holds arrays, so {test} must too")
+            has_own = other.y_test is not None
+            X_test, y_test = (other.X_test, other.y_test) if has_own else (other.X, other.y)
+            data = replace(data, X_test=X_test, y_test=y_test)
+        task = frames.checked_task(options.task or frames.infer_task(data.y, len(data.y)))
+        is_idx_labels = options.task is None and data.y.dtype == np.uint8
+        return replace(data, name=str(source), task="classification" if is_idx_labels else task)
+    wanted = [options.target] if options.target else list(frames.USUAL_TARGETS)
+    wanted += [*options.ignore, *options.categories, *options.numbers]
+    read = frames.read_labelled(
+        open_table(Path(source), wanted, options.sheet, options.decimal), options
+    )
+    data = Dataset(read.X, read.y, name=str(source), task=read.task, target=read.target)
+    data = replace(data, unlabelled_rows=int(read.unlabelled_rows), left_out=read.left_out)
+    if test is None:
+        return data
+    table = open_table(Path(test), [read.target, *read.kinds], options.sheet, options.decimal)
+    held = frames.read_like(table, read)
+    unlabelled = data.unlabelled_rows + int(held.unlabelled_rows)
+    return replace(data, X_test=held.X, y_test=held.y, unlabelled_rows=unlabelled)
+
+
+def _load_arrays(source: str | PathLike[str], target: str | None) -> Dataset | None:
+    """None if the source is a table."""
+    if (path := locate(Path(source))) is None:
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        return _from_arrays("digits", (digits.images, digits.target), None)
+    if path.is_dir():
+        if (train := find_idx_pair(path, "train")) is None:
+            raise FileNotFoundError(f"{path} has no IDX file such as train-images-idx3-ubyte.gz")
+        test = find_idx_pair(path, "test")
+        return _from_arrays(path, read_idx_pair(*train), test and read_idx_pair(*test))
+    if is_idx(path):
+        labels = path.with_name(re.sub(r"images(.idx)\d", r"labels\g<1>1", path.name))
+        if labels == path or not labels.exists():
+            raise FileNotFoundError(
+                f"{path} needs a file of labels beside it, named as MNIST's are"
+            )
+        return _from_arrays(path, read_idx_pair(path, labels), None)
+    return _from_npz(path, target) if path.suffix.lower() == ".npz" else None
+
+
+def _from_npz(path: Path, target: str | None) -> Dataset | None:
+    arrays = read_npz(path)
+    X = npz_array(arrays, "x_train")
+    if X is None and (X := getattr(npz_table(path, arrays), "matrix", None)) is None:
+        return None
+    X = next((array for array in arrays.values() if np.may_share_memory(array, X)), X)
+    y = npz_array(arrays, *([target] if target else ["y_train", "y", "labels", "label", "target"]))
+    if y is None:
+        raise ValueError(f"{path}: name the array of labels with --target; it has {list(arrays)}")
+    X_test, y_test = npz_array(arrays, "x_test"), npz_array(arrays, "y_test")
+    if X_test is None or y_test is None or X_test is X:
+        return _from_arrays(path, (X, y), None)
+    return _from_arrays(path, (X, y), (X_test, y_test))
+
+
+def _from_arrays(
+    source: object, train: tuple[Array, Array], test: tuple[Array, Array] | None
+) -> Dataset:
+    parts: list[Any] = []
+    for X, y in filter(None, (train, test)):
+        if (
+            X.ndim < 2
+            or not X.size
+            or X.dtype.kind not in "buif"
+            or X.shape[1:] != train[0].shape[1:]
+        ):
+            raise ValueError(
+                f"{source} needs rows of numbers of one shape, not {X.dtype} {X.shape}"
+            )
+        if y.shape not in ((len(X),), (len(X), 1)):
+            raise ValueError(f"{source} has {len(X):,} rows, but labels of shape {y.shape}")
+        parts += [flat(X), y.ravel().astype(str) if y.dtype.kind == "S" else y.ravel()]
+    shape = train[0].shape[1:]
+    return replace(Dataset(*parts), image_shape=shape if len(shape) > 1 else None)

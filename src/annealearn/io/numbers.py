@@ -1,0 +1,64 @@
+"""Which cells are numbers, in the ways that people write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Spellings of "no value". The second set may also be a real class or category.
+MISSING = {"", "na", "n/a", "nan", "#n/a", "<na>", "?"}
+_MISSING_NUMBER = MISSING | {"null", "none", "nil", "-", "--", "\u2013", "\u2014", "."}
+
+_DECORATION = re.compile(r"^[$€£¥]\s*|(?<=^-)[$€£¥]|\s*[$€£¥%]$")
+_GROUP_MARKS = " '\u2019\u00a0\u202f"
+
+
+def _pattern(decimal: str) -> re.Pattern[str]:
+    group = _GROUP_MARKS + ("," if decimal == "." else ".")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)"
+    return re.compile(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+
+
+_NUMBER = {decimal: _pattern(decimal) for decimal in ".,"}
+
+
+def is_missing_number(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING_NUMBER
+
+
+def read_number(cell: str, decimal: str) -> float | None:
+    """The cell's value with this decimal mark, NaN if it is missing, or None if it is no number."""
+    text = cell.strip().replace("\u2212", "-")
+    if is_missing_number(text):
+        return np.nan
+    if text.lstrip("+-").casefold() in {"inf", "infinity", "∞"}:
+        return np.inf
+    bare = _DECORATION.sub("", text)
+    if not _NUMBER[decimal].fullmatch(bare):
+        return None
+    value = float(re.sub(rf"[^\deE+\-{decimal}]", "", bare).replace(",", "."))
+    return value / 100 if text.endswith("%") else value
+
+
+def is_number(cell: str) -> bool:
+    return any(read_number(cell, decimal) is not None for decimal in ".,")
+
+
+def decimal_marks_shown(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell proves: "5,1" proves a comma, while "1,234" proves nothing."""
+    shown = set()
+    for cell in cells:
+        if "." in cell or "," in cell:
+            readable = [mark for mark in ".," if read_number(cell, mark) is not None]
+            if len(readable) == 1:
+                shown.add(readable[0])
+    return shown
+
+
+def plain_numbers(cells: Sequence[str]) -> NDArray[np.float64] | None:
+    """The quick way, for cells that Python's `float` reads or that are empty."""
+    try:
+        return np.array([cell or "nan" for cell in cells] if "" in cells else cells, np.float64)
+    except ValueError:
+        return None

@@ -1,0 +1,92 @@
+"""Opening whatever a user names as a table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from annealearn.io import downloads
+from annealearn.io.arrays import Array, ArrayTable, ParquetTable, read_npz
+from annealearn.io.cells import WORKBOOK_SUFFIXES, Workbook
+from annealearn.io.idx import find_idx_pair, is_idx, read_idx
+from annealearn.io.table import CellTable, EmptyTableError, Table, name_key
+from annealearn.io.text import listed
+
+NAMED = ("digits", *downloads.SOURCES)
+
+
+def locate(source: str | Path) -> Path | None:
+    """The file or folder meant, downloading if need be. None is scikit-learn's Digits."""
+    name, path = str(source), Path(source).expanduser()
+    # A folder of results that happens to be called "digits" is not the data.
+    is_data = path.is_file() or (path.is_dir() and any(map(is_idx, path.iterdir())))
+    if name in NAMED and not is_data:
+        return None if name == "digits" else downloads.download(name)
+    if not path.exists():
+        raise FileNotFoundError(f"{name}: no such file or folder, and not one of {listed(NAMED)}")
+    if not (path.is_file() or path.is_dir()):
+        raise ValueError(f"{name} is a pipe or a device, but data is read twice; save it to a file")
+    return path
+
+
+def open_table(
+    source: str | Path, wanted: Sequence[str], sheet: str | None = None, decimal: str | None = None
+) -> Table:
+    """The table whose header best matches the `wanted` names. Of a data set, its test images."""
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
+    if (path := locate(source)) is None:
+        from sklearn.datasets import load_digits
+
+        return ArrayTable.from_matrix("digits", load_digits().data)
+    if path.is_dir():
+        if (pair := find_idx_pair(path, "test") or find_idx_pair(path, "train")) is None:
+            raise FileNotFoundError(f"{path} has no IDX files of images and labels")
+        path = pair[0]
+    suffix = path.suffix.lower()
+    if is_idx(path):
+        return ArrayTable.from_matrix(str(path), read_idx(path))
+    if suffix == ".npz":
+        return npz_table(path, read_npz(path))
+    if suffix in (".parquet", ".pq"):
+        return ParquetTable(path, decimal)
+    if suffix in WORKBOOK_SUFFIXES:
+        return _sheet_table(Workbook(path), wanted, sheet, decimal)
+    return CellTable.from_text(path, wanted, decimal=decimal)
+
+
+def npz_array(arrays: dict[str, Array], *names: str) -> Array | None:
+    by_key = {name_key(name): array for name, array in arrays.items()}
+    return next((by_key[name_key(name)] for name in names if name_key(name) in by_key), None)
+
+
+def npz_table(path: Path, arrays: dict[str, Array]) -> Table:
+    """The array X, or else the only array of rows, or else one column for each array."""
+    matrices = [array for array in arrays.values() if array.ndim > 1]
+    matrix = npz_array(arrays, "x", "x_test", "data") if len(matrices) > 1 else None
+    if matrix is not None or len(matrices) == 1:
+        return ArrayTable.from_matrix(str(path), matrices[0] if matrix is None else matrix)
+    if matrices or len({array.shape for array in arrays.values()} - {()}) != 1:
+        raise ValueError(
+            f"{path} needs arrays X and y, or 1-D arrays of one length; it has {listed(list(arrays))}"
+        )
+    columns = {name: array for name, array in arrays.items() if array.ndim}
+    return ArrayTable(str(path), list(columns), list(columns.values()))
+
+
+def _sheet_table(
+    book: Workbook, wanted: Sequence[str], sheet: str | None, decimal: str | None
+) -> Table:
+    sheets = [name for name in book.sheets if sheet is None or name_key(name) == name_key(sheet)]
+    if not sheets:
+        raise ValueError(f"{book.path} has no sheet {sheet!r}; it has {listed(book.sheets)}")
+    tables = {}
+    for name in sheets:
+        with suppress(EmptyTableError):
+            tables[name] = CellTable.from_sheet(book, name, wanted, decimal=decimal)
+    if not tables:
+        raise ValueError(f"{book.path} is empty")
+    best = max(table.header_fit for table in tables.values())
+    likely = [name for name, table in tables.items() if table.header_fit == best]
+    if len(likely) > 1 and best[0]:
+        raise ValueError(f"{book.path} has tables in sheets {listed(likely)}; choose with --sheet")
+    return tables[likely[0]]

@@ -1,0 +1,171 @@
+import gzip
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+import xlsxwriter
+
+from annealearn import load_dataset
+from annealearn.io import downloads
+from annealearn.io.idx import read_idx
+
+ROWS = [["id", "Größe", "count", "colour", "kind"]] + [
+    [k + 1, 1.5 + k / 4, k * k % 7, ["red", "grün, hell"][k % 2], "ab"[k % 3 > 0]]
+    for k in range(12)
+]
+CLEAN = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+
+
+def text(**options):
+    return CLEAN.to_csv(index=False, **options)
+
+
+def read(tmp_path, content, name="table.csv", **options):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_dataset(tmp_path / name, **{"target": "kind"} | options)
+
+
+def assert_is_clean(data):
+    assert data.X.to_numpy().tolist() == [row[1:4] for row in ROWS[1:]]
+    assert (data.y.tolist(), data.task) == (CLEAN["kind"].tolist(), "classification")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text(),
+        text(sep=";", decimal=",", lineterminator="\r\n").encode("cp1252"),
+        text(decimal=","),
+        text(sep="\t").encode("utf-16"),
+        text().encode("utf-8-sig"),
+        "kind\n\nSurvey of 2026,,,,\n" + text().replace("\n", "\n\n,,,,\n"),
+        text().replace("kind", " KIND ").replace(",a\n", ", a \n"),
+        CLEAN.to_csv(),
+        text().replace("\n", ",,\n"),
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, content):
+    assert_is_clean(read(tmp_path, content))
+
+
+def test_other_formats(tmp_path):
+    assert_is_clean(read(tmp_path, gzip.compress(text(sep="\t").encode()), "table.TSV.gz"))
+    assert_is_clean(read(tmp_path, CLEAN.to_parquet(), "table.parquet"))
+    np.savez(tmp_path / "columns.npz", **{name: np.array(x.tolist()) for name, x in CLEAN.items()})
+    assert_is_clean(load_dataset(tmp_path / "columns.npz", target="kind"))
+    with xlsxwriter.Workbook(tmp_path / "table.xlsx") as book:
+        book.add_worksheet("Empty")
+        book.add_worksheet("Notes").write(0, 0, "kind")
+        sheet = book.add_worksheet("Data")
+        for place, row in enumerate([["A title"], [], *ROWS, ["", "oops", 1, "red", "a"]], start=2):
+            sheet.write_row(place, 1, row)
+    with pytest.raises(
+        ValueError, match="sheet 'Data', row 18, column 'Größe': 'oops' is not a number"
+    ):
+        load_dataset(tmp_path / "table.xlsx", target="kind")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("size,kind\n", "no rows"),
+        (bytes(range(256)) * 9, "not a text table"),
+        (text().replace("2.25", "unknown"), "row 5, column 'Größe': 'unknown' is not a number"),
+        (text().replace("2.25", "-inf"), "row 5, column 'Größe': '-inf' is infinite"),
+        (text().replace("2.25", "2,25"), "row 5: it has 6 cell"),
+        (text().replace("count", "colour"), "2 columns named 'colour'"),
+        (text().replace("kind", "sort"), "no column 'kind'; its columns are 'id'"),
+        (text() + '13,1,1,"red,a\n', "unexpected end of data"),
+        ("size;kind\n1,234;a\n2,500;b\n", "pass --decimal"),
+        ("size;kind\n1.234;a\n950;b\n", "pass --decimal"),
+    ],
+)
+def test_what_is_wrong_is_named(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_spellings_of_numbers(tmp_path):
+    cells = ["1,234.5", "$12", "5%", "−3", "1e3", "NA", "", " 7 "]
+    data = read(tmp_path, "x\tkind\n" + "".join(f"{cell}\ta\n" for cell in cells))
+    assert data.X["x"].tolist() == pytest.approx(
+        [1234.5, 12, 0.05, -3, 1000, np.nan, np.nan, 7], nan_ok=True
+    )
+    assert read(tmp_path, "x;y;kind\n1.234;0,5;a\n950;1;b\n").X["x"].tolist() == [1234, 950]
+    assert read(tmp_path, "x;kind\n1,234;a\n2,500;b\n", decimal=",").X["x"].tolist() == [1.234, 2.5]
+
+
+def test_what_is_left_out_and_how_to_keep_it(tmp_path):
+    table = CLEAN.assign(
+        name=list("abcdefghijkl"), day="2026-03-01", nothing="", kind=[""] + ["a"] * 11
+    )
+    data = read(tmp_path, table.to_csv(index=False))
+    assert (list(data.left_out), data.unlabelled_rows) == (["id", "name", "day", "nothing"], 1)
+    data = read(tmp_path, text(), numbers=["id"], categories=["count"], ignore=["größe,colour"])
+    assert data.X.iloc[2].to_dict() == {"id": 3, "count": "4"}
+
+
+def test_the_task_is_inferred_and_can_be_overridden(tmp_path):
+    assert read(tmp_path, text(), target="Größe").task == "regression"
+    assert read(tmp_path, text(), target="count").y[:3].tolist() == ["0", "1", "4"]
+    assert read(tmp_path, text(), target="count", task="regression").y[:3].tolist() == [0, 1, 4]
+
+
+def idx_bytes(array):
+    return (
+        bytes([0, 0, 8, array.ndim])
+        + np.array(array.shape, ">u4").tobytes()
+        + array.astype("u1").tobytes()
+    )
+
+
+@pytest.fixture
+def idx_folder(tmp_path, digits):
+    (folder := tmp_path / "idx").mkdir()
+    arrays = [digits[0].reshape(-1, 8, 8), digits[2], digits[1].reshape(-1, 8, 8), digits[3]]
+    for name, array in zip(downloads._FILES, arrays, strict=True):
+        (folder / name).write_bytes(gzip.compress(idx_bytes(array)))
+    return folder
+
+
+def test_idx_folders(idx_folder, digits):
+    packed = idx_folder / "train-images-idx3-ubyte.gz"
+    (idx_folder / "train-images.idx3-ubyte").write_bytes(gzip.decompress(packed.read_bytes()))
+    packed.unlink()
+    data = load_dataset(idx_folder)
+    assert data.image_shape == (8, 8)
+    assert all(map(np.array_equal, data.split(), digits))
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_truncated_idx_files(tmp_path, rng, suffix):
+    content = (gzip.compress if suffix else bytes)(idx_bytes(rng.integers(256, size=(9, 4, 4))))
+    for length in (6, len(content) - 1):
+        (tmp_path / f"idx{suffix}").write_bytes(content[:length])
+        with pytest.raises(ValueError, match="truncated"):
+            read_idx(tmp_path / f"idx{suffix}")
+
+
+def test_a_download_is_cached_and_its_failure_explained(idx_folder, tmp_path, monkeypatch):
+    checksums = " ".join(
+        hashlib.md5((idx_folder / name).read_bytes()).hexdigest() for name in downloads._FILES
+    )
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=idx_folder)
+    ) as server:
+        source = f"http://127.0.0.1:{server.server_port}/", checksums
+        monkeypatch.setattr(downloads, "SOURCES", {"mnist": source, "fashion-mnist": source})
+        monkeypatch.setattr(downloads, "cache_folder", lambda name: tmp_path / "cache" / name)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            assert len(load_dataset("mnist").y) == 300
+        finally:
+            server.shutdown()
+    assert len(load_dataset("mnist").y_test) == 100
+    with pytest.raises(OSError, match="Offline, pass a folder"):
+        load_dataset("fashion-mnist")
