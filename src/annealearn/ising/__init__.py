@@ -1,0 +1,1 @@
+"""What is annealed: graphs, schedules and batches of problems. All are immutable values."""

@@ -1,0 +1,42 @@
+"""Built-in fast-anneal curves: our spline fits to the tables that D-Wave publishes.
+
+`scripts/fit_device_curves.py` writes `device_curves.json`.
+"""
+
+import json
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Curves = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+
+
+@cache
+def _curves() -> dict[str, Any]:
+    fits = json.loads(files(__package__).joinpath("device_curves.json").read_text("utf-8"))
+    return dict(fits["chips"])
+
+
+def device_table(name: str) -> Curves:
+    """s, A and B. The number after a name's dot counts recalibrations, and is ignored."""
+    chip = re.sub(r"\.\d+$", "", str(name)).casefold()
+    for known, curve in _curves().items():
+        if known.casefold() == chip:
+            return sample_curve(curve)
+    raise ValueError(
+        f"no built-in schedule for {name!r}; the chips are {', '.join(_curves())}. "
+        "For another, pass D-Wave's file to Schedule.from_file"
+    )
+
+
+def sample_curve(curve: dict[str, list[float]]) -> Curves:
+    """Tabulate the cubic splines through log A and log B at the curve's knots."""
+    from scipy.interpolate import CubicSpline
+
+    s = np.linspace(0, 1, 1001)
+    A, B = (np.exp(CubicSpline(curve["s"], curve[column])(s)) for column in ("log_A", "log_B"))
+    return s, A, B

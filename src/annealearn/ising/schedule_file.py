@@ -1,0 +1,57 @@
+"""D-Wave's schedule files, as downloaded or as saved again from a spreadsheet."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from annealearn.io.cells import WORKBOOK_SUFFIXES, Workbook
+from annealearn.io.table import CellTable, Table, name_key
+from annealearn.io.text import listed
+from annealearn.ising.devices import Curves
+
+_COLUMNS = ["s", "A", "B"]
+_MODES = ("fast", "standard")
+
+
+def read_schedule_table(path: Path, mode: str) -> Curves:
+    """s, and A and B in GHz."""
+    if mode not in _MODES:
+        raise ValueError(f"mode must be 'fast' or 'standard', got {mode!r}")
+    table = _open(path, mode)
+    places = table.find(_COLUMNS, _symbol)
+    for name in (table.names[place] for place in places[1:]):
+        if re.search(r"\b(?:[kmt]?hz|j|ev|m?k)\b", name_key(name)):
+            raise ValueError(f"{table.source}: column {name!r} must be in GHz")
+    places += [place for place, name in enumerate(table.names) if _symbol(name) == "c"][:1]
+    pieces = []
+    for block in table.blocks():
+        pieces.append(np.stack([block.numbers(place) for place in places]))
+        for column, row in np.argwhere(np.isnan(pieces[-1][:3])):
+            raise block.error(row, places[column], "is empty, but a schedule needs every value")
+    if not pieces:
+        raise ValueError(f"{table.source} has no rows below its header")
+    s, A, B, *bias = np.hstack(pieces)
+    # D-Wave rounds s to three decimals. In a fast table the control bias c is s, unrounded.
+    if bias and (abs(bias[0] - s) < 6e-4).all():
+        s = bias[0]
+    return s, A, B
+
+
+def _symbol(name: str) -> str:
+    """ "A(s) (GHz)" is "a"."""
+    return re.split(r"[\s(\[/_]", name_key(name), maxsplit=1)[0]
+
+
+def _open(path: Path, mode: str) -> Table:
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return CellTable.from_text(path, _COLUMNS, key=_symbol)
+    book = Workbook(path)
+    sheets = [sheet for sheet in book.sheets if mode in sheet.casefold()]
+    if not any(known in sheet.casefold() for sheet in book.sheets for known in _MODES):
+        sheets = [sheet for sheet in book.sheets if next(book.rows(sheet), None)]
+    if len(sheets) != 1:
+        raise ValueError(
+            f"{path} needs one sheet with {mode!r} in its name; its sheets are {listed(book.sheets)}"
+        )
+    return CellTable.from_sheet(book, sheets[0], _COLUMNS, key=_symbol)
