@@ -1,0 +1,135 @@
+"""Fit the splitting methods for whole linear anneals. It takes about ten minutes on one core.
+
+    python scripts/fit_linear_methods.py
+
+Each method starts as a fourth-order one with the same number of layers. All its angles are then
+fitted, by least squares, to the exact distributions of small problems of many graphs, strengths
+and times. The times are raised for as long as the worst error stays under TARGET. The planner
+checks a method before each use, so a poor fit could cost speed but not accuracy.
+"""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from annealearn import Graph, Schedule
+from annealearn.annealers.simulator import kernel, methods
+from annealearn.annealers.simulator.layout import make_layout
+from annealearn.annealers.simulator.probes import unit_probes
+from annealearn.annealers.simulator.steps import Timeline
+
+LAYERS = [*range(4, 30, 2), 32, 36, 40, 44, 48, 54, 60, 66, 72, 80]
+TARGET = 3e-5
+DENSE = Graph([*product(range(3), range(3, 6)), (0, 1), (3, 4)])
+FAMILIES = [
+    (Graph.chain(6), False),
+    (DENSE, True),
+    (Graph.complete(5), False),
+    (Graph.ring(6), True),
+]
+# Omelyan, Mryglod and Folk, Comput. Phys. Commun. 146, 188 (2002): four stages.
+SHORT_STEP = methods.palindromic(4, [0.1786178958448091, 0.7123418310626054, -0.0662645826698185])
+UNIT = Timeline(Schedule.linear(), 1.0, 1.0, 0.0)
+
+
+def uniform(method, steps):
+    return method.angles(UNIT.moments(np.linspace(0, 1, steps + 1)))
+
+
+def fourth_order(layers):
+    """Six-stage steps, then as many four-stage ones as it takes to reach this many layers."""
+    short = next(k for k in range(3) if (layers - 4 * k) % 6 == 0)
+    steps = [methods.FOURTH_ORDER] * ((layers - 4 * short) // 6) + [SHORT_STEP] * short
+    edges = np.cumsum([0] + [len(step.rotation) ** 1.5 for step in steps])
+    moments = UNIT.moments(edges / edges[-1])
+    pieces, carried = [], 0
+    for k, step in enumerate(steps):
+        pieces.append(step.angles(moments[:, k : k + 1]))
+        pieces[-1][0, 0] += carried
+        carried = step.phase[-1] @ moments[0, k]
+    return np.concatenate(pieces)
+
+
+class Case:
+    """Eight problems of one strength. Calls the kernel directly: a fit makes millions of calls."""
+
+    def __init__(self, graph, mirrored, strength, seed):
+        self.terms = strength * unit_probes(graph, mirrored, 6, 1, seed).terms[:8]
+        self.layout = make_layout(graph, mirrored, np.float64)
+        self.work = kernel.make_workspace(self.layout)
+        self.rows, self.outcomes = np.arange(8), 2**graph.n_qubits
+
+    def solve(self, angles):
+        layers = np.ones((len(angles), 3))
+        layers[:, 0], layers[:, 1] = angles[:, 0] / (-2 * np.pi), np.tan(angles[:, 1])
+        out = np.empty((8, self.outcomes))
+        kernel.evolve(self.layout, self.terms, self.rows, out, self.work, layers, kernel.ALL, 0, 1)
+        return out
+
+    def set_time(self, time):
+        self.time = time
+        self.exact = self.solve(time * uniform(methods.SIXTH_ORDER, int(6 * time) + 8))
+        self.weights = (self.exact * self.outcomes + 0.1) ** -0.5 * self.outcomes**0.5
+
+    def error(self, method):
+        return abs(self.solve(self.time * method) - self.exact).sum(axis=1).max() / 2
+
+    def residuals(self, flat):
+        found = self.solve(self.time * flat.reshape(-1, 2))
+        return ((found - self.exact) * self.weights).ravel()
+
+    def reach(self, method):
+        """The longest time at which a method meets the target."""
+        self.set_time(0.05)
+        while self.error(method) < TARGET:
+            self.set_time(self.time * 1.1)
+        return self.time * (TARGET / self.error(method)) ** 0.2
+
+
+def least_squares(residuals, x, iterations=25):
+    """Levenberg's method with geodesic acceleration, which follows these narrow curved valleys."""
+    r, damping = residuals(x), 1e-6
+    for _ in range(iterations):
+        jacobian = np.array([(residuals(x + 1e-7 * e) - r) / 1e-7 for e in np.eye(x.size)])
+        normal = jacobian @ jacobian.T
+        for _ in range(12):
+            damped = normal + damping * normal.diagonal().mean() * np.eye(x.size)
+            step = -np.linalg.solve(damped, jacobian @ r)
+            curvature = 20 * ((residuals(x + 0.1 * step) - r) / 0.1 - step @ jacobian)
+            step -= np.linalg.solve(damped, jacobian @ curvature) / 2
+            if (tried := residuals(x + step)) @ tried < r @ r:
+                x, r, damping = x + step, tried, damping / 5
+                break
+            damping *= 4
+    return x
+
+
+def fit(layers):
+    rng = np.random.default_rng(layers)
+    cases = [
+        Case(*family, strength * rng.uniform(0.85, 1.15), seed=int(rng.integers(1, 2**31)))
+        for strength, family in product([0.6, 1.2, 2, 2.8, 4, 7], FAMILIES * 2)
+    ]
+    shares = np.where(np.arange(len(cases)) % 8 < 4, 1, rng.uniform(0.3, 1, len(cases)))
+    steps = -(-layers // 6)
+    reach = [case.reach(uniform(methods.FOURTH_ORDER, steps)) for case in cases]
+    times = shares * reach * (layers / 6 / steps) ** 1.3
+    best, gain = fourth_order(layers), 1.5
+    while True:
+        for case, time in zip(cases, gain * times, strict=True):
+            case.set_time(time)
+        flat = least_squares(
+            lambda x: np.concatenate([c.residuals(x) for c in cases]), best.ravel()
+        )
+        error = max(case.error(flat.reshape(-1, 2)) for case in cases)
+        if error > TARGET and gain > 1.5:
+            return best
+        print(f"{layers} layers: {gain:.2f} times the reach, error {error:.1e}", flush=True)
+        best, gain = flat.reshape(-1, 2), gain * np.clip((TARGET / error) ** 0.12, 1.06, 1.4)
+
+
+if __name__ == "__main__":
+    lines = ",\n".join(json.dumps(fit(layers).round(10).tolist()) for layers in LAYERS)
+    Path(methods.__file__).with_name("linear_methods.json").write_text(f"[\n{lines}\n]\n")

@@ -1,0 +1,1 @@
+"""Who anneals. Every annealer meets the small interface in `base`."""

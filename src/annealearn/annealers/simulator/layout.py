@@ -1,0 +1,114 @@
+"""Where each amplitude and each energy term lives in the kernel's memory.
+
+The layout depends on the graph and the precision alone, never on the batch, so a row's result is
+the same to the last bit in any company.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annealearn.compute.simd import lane_count
+from annealearn.ising.graph import Graph
+
+OCTET_QUBITS = 3
+# Up to here each lane holds a row. Beyond, a state for each lane would overflow the L1 cache.
+MOST_QUBITS_WITH_ROWS_IN_LANES = 9
+# A cosine and sine cost about as much as this many complex products.
+_SINE_COST = 4
+
+
+class Layout(NamedTuple):
+    """The energy of an outcome is a low table's entry plus, if factored, a high table's.
+
+    The low table covers the last qubits and those earlier ones that are coupled to them. The high
+    table covers all earlier qubits. For a chain, both are far smaller than the state.
+    """
+
+    qubits: int  # stored: without a mirrored qubit, and with idle ones that fill an octet
+    idle_qubits: int
+    mirrored: bool
+    rows_at_once: int
+    cells: int
+    low_vectors: int
+    high_vectors: int  # 0 if not factored
+    octets_per_high_entry_log2: int
+    low_entry: NDArray[np.int64]  # for each octet of cells, where its low entries start
+    term_vector: NDArray[np.int64]  # for each coupling, then each field, its place in the tables
+    term_signs: NDArray[Any]  # (terms, lanes): its sign in each lane
+    start: NDArray[Any]  # (4, 2, lanes): a cell of |+>, by the cell's set bits modulo 4
+    passes: NDArray[np.int64]  # how many qubits each pass after the octet's rotates
+
+
+def stored_qubits(graph: Graph, mirrored: bool) -> int:
+    return max(graph.n_qubits - mirrored, OCTET_QUBITS)
+
+
+@lru_cache(maxsize=64)
+def make_layout(graph: Graph, mirrored: bool, dtype: type) -> Layout:
+    """Lay out the graph's state; `mirrored` keeps only the half where qubit 0 is 0."""
+    width, qubits = lane_count(dtype), stored_qubits(graph, mirrored)
+    idle = qubits - (graph.n_qubits - mirrored)
+    lane_qubits = 0 if qubits <= MOST_QUBITS_WITH_ROWS_IN_LANES else width.bit_length() - 1
+    masks = term_masks(graph, mirrored, qubits, idle)
+    cut, boundary = _cheapest_cut(masks, qubits, lane_qubits)
+    low_bits = [*range(cut), *boundary]
+    low_vectors = 2 ** (len(low_bits) - lane_qubits)
+    high_vectors = 0 if cut == qubits else max(2 ** (qubits - cut - lane_qubits), 1)
+
+    is_low = masks & (2**cut - 1) != 0
+    in_table = np.where(is_low, _extract_bits(masks, low_bits), masks >> cut)
+    lane_bits = np.arange(width) % 2**lane_qubits
+    octet_qubits = lane_qubits + OCTET_QUBITS
+    octets = np.arange(2 ** (qubits - octet_qubits)) << octet_qubits
+    start = 1j ** (np.arange(4)[:, None] + np.bitwise_count(lane_bits))
+    return Layout(
+        qubits=qubits,
+        idle_qubits=idle,
+        mirrored=mirrored,
+        rows_at_once=width >> lane_qubits,
+        cells=2 ** (qubits - lane_qubits),
+        low_vectors=low_vectors,
+        high_vectors=high_vectors,
+        octets_per_high_entry_log2=cut - octet_qubits,
+        low_entry=_extract_bits(octets, low_bits) >> lane_qubits,
+        term_vector=(in_table >> lane_qubits) + np.where(is_low, 0, low_vectors),
+        term_signs=((-1.0) ** np.bitwise_count(in_table[:, None] & lane_bits)).astype(dtype),
+        start=np.stack([start.real, start.imag], axis=1).round().astype(dtype),
+        passes=_passes(qubits - octet_qubits),
+    )
+
+
+def term_masks(graph: Graph, mirrored: bool, qubits: int, idle: int) -> NDArray[np.int64]:
+    """For each term, the bits of a stored outcome whose parity gives its sign."""
+    bit = [1 << (graph.n_qubits - 1 - qubit + idle) for qubit in range(graph.n_qubits)]
+    masks = [bit[i] | bit[j] for i, j in graph.edges] + ([] if mirrored else bit)
+    return np.array(masks, np.int64) & (2**qubits - 1)
+
+
+def _cheapest_cut(masks: NDArray[np.int64], qubits: int, lane_qubits: int) -> tuple[int, list[int]]:
+    """How many last qubits go into the low table, and the earlier bits coupled to them."""
+    best: tuple[int, list[int]] = (qubits, [])
+    least = (_SINE_COST - 1) * 2**qubits  # factoring costs one more product for each amplitude
+    for cut in range(lane_qubits + OCTET_QUBITS, qubits):
+        touched = np.bitwise_or.reduce(masks[masks & (2**cut - 1) != 0])
+        boundary = [bit for bit in range(cut, qubits) if touched >> bit & 1]
+        cost = _SINE_COST * (2 ** (cut + len(boundary)) + 2 ** (qubits - cut))
+        if cost < least:
+            best, least = (cut, boundary), cost
+    return best
+
+
+def _extract_bits(values: NDArray[np.int64], bits: list[int]) -> NDArray[np.int64]:
+    packed = np.zeros_like(values)
+    for place, bit in enumerate(bits):
+        packed |= (values >> bit & 1) << place
+    return packed
+
+
+def _passes(qubits: int) -> NDArray[np.int64]:
+    """The fewest passes of at most three qubits, as even as can be."""
+    count = -(-qubits // 3)
+    return np.array([(qubits + count - 1 - k) // count for k in range(count)], np.int64)

@@ -1,0 +1,193 @@
+"""The passes over a state that make up one layer, exp(iβ ΣX) exp(-iγE).
+
+The state is stored as φ(x) = i^|x| ψ(x), where |x| counts the set bits of outcome x. In that
+basis exp(iβX) is the real rotation cos β · (u + t v, v - t u) with t = tan β, which treats real
+and imaginary parts alike. The cosines are left out, so the state grows until it is rescaled.
+
+Memory holds *cells*: a vector of real parts, then a vector of imaginary parts. The lanes of a
+vector are either different rows or the values of the last few qubits (see `layout`).
+"""
+
+from annealearn.compute.jit import inline
+from annealearn.compute.simd import (
+    Pointer,
+    Vector,
+    advance,
+    count_bits,
+    lane_signs,
+    lanes,
+    load,
+    splat,
+    store,
+    swap_lanes,
+)
+from annealearn.compute.trig import cos_sin
+
+Complex = tuple[Vector, Vector]
+Vectors = tuple[Vector, ...]
+
+
+@inline
+def _times(a: Complex, b: Complex) -> Complex:
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+
+@inline
+def rotate_two(a: Vector, b: Vector, c: Vector, d: Vector, t: Vector) -> Vectors:
+    a, b, c, d = a + t * b, b - t * a, c + t * d, d - t * c
+    return a + t * c, b + t * d, c - t * a, d - t * b
+
+
+@inline
+def _rotate_three_and_store(at: Pointer, stride: int, x: Vectors, t: Vector) -> None:
+    a, b, c, d = rotate_two(x[0], x[1], x[2], x[3], t)
+    e, f, g, h = rotate_two(x[4], x[5], x[6], x[7], t)
+    store(at, 0, a + t * e)
+    store(at, 4 * stride, e - t * a)
+    store(at, stride, b + t * f)
+    store(at, 5 * stride, f - t * b)
+    store(at, 2 * stride, c + t * g)
+    store(at, 6 * stride, g - t * c)
+    store(at, 3 * stride, d + t * h)
+    store(at, 7 * stride, h - t * d)
+
+
+@inline
+def _load_four(at: Pointer, stride: int) -> Vectors:
+    return load(at, 0), load(at, stride), load(at, 2 * stride), load(at, 3 * stride)
+
+
+@inline
+def rotate_qubits(at: Pointer, stride: int, qubits: int, count: int, t: Vector) -> None:
+    """Rotate one to three neighbouring qubits, the lowest of which steps `stride` numbers.
+
+    Covers the first `count` numbers of each of the 2**qubits strands that start at `at`.
+    """
+    width = lanes(at)
+    if qubits == 3:
+        for i in range(count // width):
+            low = advance(at, i * width)
+            x = _load_four(low, stride) + _load_four(advance(low, 4 * stride), stride)
+            _rotate_three_and_store(low, stride, x, t)
+    elif qubits == 2:
+        for i in range(count // width):
+            low = advance(at, i * width)
+            a, b, c, d = _load_four(low, stride)
+            a, b, c, d = rotate_two(a, b, c, d, t)
+            store(low, 0, a)
+            store(low, stride, b)
+            store(low, 2 * stride, c)
+            store(low, 3 * stride, d)
+    else:
+        for i in range(count // width):
+            low = advance(at, i * width)
+            u, v = load(low, 0), load(low, stride)
+            store(low, 0, u + t * v)
+            store(low, stride, v - t * u)
+
+
+@inline
+def _rotate_lane_qubits(x: Vector, t: Vector) -> Vector:
+    x = x + (t * lane_signs(x, 1)) * swap_lanes(x, 1)
+    x = x + (t * lane_signs(x, 2)) * swap_lanes(x, 2)
+    if lanes(x) > 4:
+        x = x + (t * lane_signs(x, 4)) * swap_lanes(x, 4)
+    if lanes(x) > 8:
+        x = x + (t * lane_signs(x, 8)) * swap_lanes(x, 8)
+    return x
+
+
+@inline
+def _phased_cell(
+    at: Pointer, table: Pointer, cell: int, factor: Complex, t: Vector, mode: tuple[bool, bool]
+) -> Complex:
+    factored, qubits_in_lanes = mode
+    width = lanes(at)
+    if factored:
+        entry = load(table, 2 * cell * width), load(table, (2 * cell + 1) * width)
+        phase = _times(entry, factor)
+    else:
+        phase = cos_sin(factor[0] * load(table, cell * width))
+    real, imag = _times((load(at, 2 * cell * width), load(at, (2 * cell + 1) * width)), phase)
+    if qubits_in_lanes:
+        return _rotate_lane_qubits(real, t), _rotate_lane_qubits(imag, t)
+    return real, imag
+
+
+@inline
+def phase_and_rotate_octet(
+    at: Pointer, table: Pointer, factor: Complex, t: Vector, mode: tuple[bool, bool]
+) -> None:
+    """Multiply eight cells by exp(-iγE), then rotate their three qubits and any in the lanes.
+
+    `mode` is (factored, qubits in lanes). Factored, the phase is `factor` times the cell's entry
+    in `table`. Otherwise `table` holds energies, and `factor` holds -γ / 2π.
+    """
+    a = _phased_cell(at, table, 0, factor, t, mode)
+    b = _phased_cell(at, table, 1, factor, t, mode)
+    c = _phased_cell(at, table, 2, factor, t, mode)
+    d = _phased_cell(at, table, 3, factor, t, mode)
+    e = _phased_cell(at, table, 4, factor, t, mode)
+    f = _phased_cell(at, table, 5, factor, t, mode)
+    g = _phased_cell(at, table, 6, factor, t, mode)
+    h = _phased_cell(at, table, 7, factor, t, mode)
+    width = lanes(at)
+    _rotate_three_and_store(at, 2 * width, (a[0], b[0], c[0], d[0], e[0], f[0], g[0], h[0]), t)
+    imag = (a[1], b[1], c[1], d[1], e[1], f[1], g[1], h[1])
+    _rotate_three_and_store(advance(at, width), 2 * width, imag, t)
+
+
+@inline
+def rotate_mirrored_qubit(
+    state: Pointer, cells: int, first: int, last: int, qubits: int, t: Vector, in_lanes: bool
+) -> None:
+    """Rotate qubit 0 when only its 0 half is stored: without fields, ψ(x) = ψ(~x).
+
+    With m = `qubits` stored, φ(x) += t i^(1 - m) (-1)^|x| φ(~x). Covers the cells from `first`
+    to `last` of the lower half, and their mirror images.
+    """
+    width = lanes(state)
+    if in_lanes:
+        t = t * lane_signs(t, -1)
+    for cell in range(first, last):
+        x, y = advance(state, 2 * width * cell), advance(state, 2 * width * (cells - 1 - cell))
+        x_real, x_imag, y_real, y_imag = load(x, 0), load(x, width), load(y, 0), load(y, width)
+        if in_lanes:
+            y_real, y_imag = swap_lanes(y_real, -1), swap_lanes(y_imag, -1)
+        w = t * splat(t, 1 - 2 * ((count_bits(cell) + qubits // 2) & 1))
+        if qubits & 1:
+            x_real, y_real = x_real + w * y_real, y_real - w * x_real
+            x_imag, y_imag = x_imag + w * y_imag, y_imag - w * x_imag
+        else:
+            x_real, y_imag = x_real - w * y_imag, y_imag + w * x_real
+            x_imag, y_real = x_imag + w * y_real, y_real - w * x_imag
+        if in_lanes:
+            y_real, y_imag = swap_lanes(y_real, -1), swap_lanes(y_imag, -1)
+        store(x, 0, x_real)
+        store(x, width, x_imag)
+        store(y, 0, y_real)
+        store(y, width, y_imag)
+
+
+@inline
+def fill_phases(phases: Pointer, energies: Pointer, cells: int, turns: float) -> None:
+    """Write the cells exp(2πi turns E) for a table of energies."""
+    width = lanes(phases)
+    for cell in range(cells):
+        cos, sin = cos_sin(splat(phases, turns) * load(energies, cell * width))
+        store(phases, 2 * cell * width, cos)
+        store(phases, (2 * cell + 1) * width, sin)
+
+
+@inline
+def expand_energies(table: Pointer, vectors: int) -> None:
+    """Turn coefficients c(mask) into E(x) = Σ c(mask) (-1)^|x & mask|: a Walsh transform."""
+    width = lanes(table)
+    stride = 1
+    while stride < vectors:
+        for pair in range(vectors // 2):
+            low = advance(table, (pair + (pair & -stride)) * width)
+            u, v = load(low, 0), load(low, stride * width)
+            store(low, 0, u + v)
+            store(low, stride * width, u - v)
+        stride *= 2

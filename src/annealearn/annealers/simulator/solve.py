@@ -1,0 +1,142 @@
+"""Exact distributions for a batch of problems: `anneal`, and the core behind it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from annealearn import checks
+from annealearn.annealers.simulator.execute import QUBITS_ALWAYS_SHARED, Plan, execute
+from annealearn.annealers.simulator.planner import TIGHT_TOL, plan_anneal
+from annealearn.annealers.simulator.strength import strengths
+from annealearn.compute.memory import TooLargeError, require_memory
+from annealearn.compute.threads import thread_count
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.schedule import Schedule, schedule_or_linear
+
+MOST_QUBITS = 34
+SMALLEST_TOL = 1e-12
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Checked settings of an anneal."""
+
+    schedule: Schedule
+    time: float
+    tol: float
+    device: str
+
+    @classmethod
+    def checked(
+        cls, schedule: Schedule | None, time: float, tol: float, device: str = "cpu"
+    ) -> "Dynamics":
+        if device not in ("cpu", "gpu"):
+            raise ValueError(f"device must be 'cpu' or 'gpu', got {device!r}")
+        if checks.number("tol", tol, most=1) < SMALLEST_TOL:
+            raise ValueError(f"tol={tol:g} cannot be met: the limit is {SMALLEST_TOL:g}")
+        # The planner's margins assume errors well below 1.
+        return cls(
+            schedule_or_linear(schedule), checks.number("time", time), min(tol, 1e-2), device
+        )
+
+
+def anneal(
+    graph: Graph,
+    couplings: ArrayLike,
+    fields: ArrayLike | None = None,
+    *,
+    time: float,
+    schedule: Schedule | None = None,
+    tol: float = 1e-4,
+    n_jobs: int | None = -1,
+    device: str = "cpu",
+) -> NDArray[np.float64]:
+    """The outcome probabilities of one anneal for each row.
+
+    Evolves |+>^N under H(s) = -a(s) ΣX + b(s) (Σ J ZZ + Σ h Z), where s = t / time.
+
+    Parameters
+    ----------
+    graph : Graph
+    couplings : (rows, edges)
+        J, in the order of `graph.edges`.
+    fields : (rows, qubits), optional
+        h. Zero by default.
+    time : float
+        Without a unit for the linear schedule, and in ns for any other.
+    schedule : Schedule, optional
+        Linear by default: a = 1 - s, b = s.
+    tol : float
+        The largest total-variation distance of any row from its exact distribution.
+    n_jobs : int
+        Threads; -1 is all cores. A row's result depends neither on this nor on the other rows.
+    device : {"cpu", "gpu"}
+        "gpu" needs the `gpu` extra, and has never run on a real card.
+
+    Returns
+    -------
+    (rows, 2**qubits) float64
+        Qubit 0 is the most significant bit of an outcome's index, and bit 0 means Z = +1.
+    """
+    problems = Problems.checked(graph, couplings, fields)
+    return solve(problems, Dynamics.checked(schedule, time, tol, device), thread_count(n_jobs))
+
+
+def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> NDArray[np.float64]:
+    check_size(problems.graph, len(problems), threads, dynamics.tol)
+    groups = group_by_plan(problems, dynamics)
+    out = np.empty((len(problems), 2**problems.graph.n_qubits))
+    for plan, rows in groups.items():
+        if dynamics.device == "gpu":
+            from annealearn.annealers.simulator import gpu
+
+            gpu.execute(plan, problems, rows, out)
+        else:
+            execute(plan, problems, rows, out, threads)
+    return out
+
+
+def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
+    qubits = graph.n_qubits
+    if qubits > MOST_QUBITS:
+        raise TooLargeError(
+            f"{qubits} qubits cannot be simulated: one distribution takes 2^{qubits + 3} bytes of "
+            f"memory. The limit is {MOST_QUBITS} qubits, or what memory holds"
+        )
+    states = 1 if qubits > QUBITS_ALWAYS_SHARED else min(threads, rows)
+    state_bytes = 12 if tol > TIGHT_TOL else 24  # with room for a full table of energies
+    require_memory(
+        (8 * rows + state_bytes * states) << qubits,
+        f"annealing {rows:,} row(s) of {qubits} qubits",
+        "use fewer qubits, or fewer rows in one call",
+    )
+
+
+def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, NDArray[np.int64]]:
+    """Round each row's strength up to a level, and plan each level. Rows do not interact."""
+    unit = _balanced_strength(dynamics.schedule)
+    # Fine levels save layers, and coarse ones save planning, which is slow for a tight tol.
+    per_octave = 5 if dynamics.tol > TIGHT_TOL else 2
+    levels = np.ceil(per_octave * np.log2(1 + np.minimum(strengths(problems) / unit, 1e99)))
+    kinds = 2 * np.maximum(levels, 1).astype(np.int64) + ~problems.fields.any(axis=1)
+    groups = defaultdict(list)
+    # Strongest first, so that an anneal beyond the limits is refused at once.
+    for kind in np.flatnonzero(np.bincount(kinds))[::-1].tolist():
+        level, mirrored = divmod(kind, 2)
+        strength = unit * (2 ** (level / per_octave) - 1)
+        plan = plan_anneal(
+            problems.graph, bool(mirrored), dynamics.schedule, dynamics.time, strength, dynamics.tol
+        )
+        groups[plan].append(np.flatnonzero(kinds == kind))
+    return {plan: np.concatenate(rows) for plan, rows in groups.items()}
+
+
+@lru_cache(maxsize=64)
+def _balanced_strength(schedule: Schedule) -> float:
+    """The strength at which the problem weighs as much as the driver. Levels are finest below."""
+    driver, problem = (float(np.trapezoid(abs(x), schedule.s)) for x in (schedule.a, schedule.b))
+    return driver / problem if driver and problem else 1.0
