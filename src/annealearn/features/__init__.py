@@ -1,0 +1,1 @@
+"""Encoders, observables and scaling. They do not know which annealer runs."""

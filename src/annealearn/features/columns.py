@@ -1,0 +1,88 @@
+"""Named columns, with text and empty cells, to a matrix of numbers."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from annealearn.io.table import Table, name_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_CATEGORIES = 100
+
+
+class Columns(TransformerMixin, BaseEstimator):
+    """Learns from training rows only. Columns are matched by name, and extra ones are ignored.
+
+    An empty number becomes the column's median, with a 0/1 column that marks it if training had
+    any. A text column becomes a 0/1 column for each of its 100 commonest categories. Any other
+    text, and an empty cell, is 0 in all of them.
+    """
+
+    def fit(self, X: "pd.DataFrame", y: object = None) -> Self:
+        from pandas.api.types import is_numeric_dtype
+
+        if not hasattr(X, "columns"):
+            raise TypeError(f"X must be a DataFrame, got {type(X).__name__}")
+        self.names_ = [" ".join(str(name).split()) for name in X.columns]
+        self.medians_: dict[str, float] = {}
+        self.marked_: list[str] = []
+        self.categories_: dict[str, list[str]] = {}
+        for name, column in self._find(X).items():
+            if is_numeric_dtype(column):
+                values = _numbers(name, column)
+                present = values[~np.isnan(values)]
+                self.medians_[name] = float(np.median(present)) if present.size else 0.0
+                self.marked_ += [name] * (present.size < values.size)
+            else:
+                counts = Counter(str(cell).strip() for cell in column.dropna())
+                commonest = sorted(counts, key=lambda text: (-counts[text], text))
+                # In an order that does not depend on letter case or on the order of the rows.
+                self.categories_[name] = sorted(sorted(commonest[:MOST_CATEGORIES]), key=name_key)
+        return self
+
+    def transform(self, X: "pd.DataFrame") -> NDArray[np.float64]:
+        parts: list[NDArray[Any]] = []
+        for name, column in self._find(X).items():
+            if name in self.categories_:
+                parts += list(
+                    np.arange(len(self.categories_[name]))[:, None] == self._codes(name, column)
+                )
+                continue
+            values = _numbers(name, column)
+            parts.append(np.where(np.isnan(values), self.medians_[name], values))
+            parts += [np.isnan(values)] * (name in self.marked_)
+        return np.ascontiguousarray(np.array(parts, np.float64).reshape(len(parts), len(X)).T)
+
+    def unseen(self, X: "pd.DataFrame") -> dict[str, int]:
+        """For each text column that has any, how many cells hold none of its known categories."""
+        columns = self._find(X)
+        counts = {name: (self._codes(name, columns[name]) == -1).sum() for name in self.categories_}
+        return {name: int(count) for name, count in counts.items() if count}
+
+    def _find(self, X: "pd.DataFrame") -> dict[str, "pd.Series[Any]"]:
+        places = Table("X", [str(name) for name in X.columns]).find(self.names_)
+        return {name: X.iloc[:, place] for name, place in zip(self.names_, places, strict=True)}
+
+    def _codes(self, name: str, column: "pd.Series[Any]") -> NDArray[np.int64]:
+        """Each cell's category: -1 if it is unknown and -2 if it is empty."""
+        exact = {text: code for code, text in enumerate(self.categories_[name])}
+        alike = {name_key(text): code for text, code in exact.items()}
+        places, distinct = column.factorize()
+        texts = (str(cell).strip() for cell in distinct)
+        codes = [exact.get(text, alike.get(name_key(text), -1)) for text in texts]
+        return np.array([*codes, -2])[places]
+
+
+def _numbers(name: str, column: "pd.Series[Any]") -> NDArray[np.float64]:
+    try:
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"column {name!r} held numbers in training: {error}") from None
+    if np.isinf(values).any():
+        raise ValueError(f"column {name!r} is infinite at row {int(np.isinf(values).argmax())}")
+    return values

@@ -1,0 +1,102 @@
+"""A feature matrix that is held in memory if it fits a budget, and in a temporary file if not."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedRandom
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annealearn import checks
+from annealearn.compute.memory import TooLargeError, available_memory, gigabytes, require_memory
+from annealearn.compute.threads import row_slices
+
+Singles = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+DEFAULT_BUDGET = 2e9
+_BLOCK_BYTES = 2**26
+
+
+def memory_budget(memory_gb: float | None) -> float:
+    """In bytes. By default 2 GB, or half of what is free if that is less."""
+    if memory_gb is None:
+        return min(DEFAULT_BUDGET, available_memory() / 2)
+    return 1e9 * checks.number("memory_gb", memory_gb)
+
+
+class Store:
+    """float32 rows in memory."""
+
+    def __init__(self, array: Singles) -> None:
+        self.array, self.shape = array, array.shape
+
+    def slices(self, nbytes: int = _BLOCK_BYTES) -> list[slice]:
+        return row_slices(self.shape[0], nbytes // (4 * self.shape[1]))
+
+    def read(self, rows: slice) -> Singles:
+        """May be a view: write it back after changing it."""
+        return self.array[rows]
+
+    def write(self, rows: slice, block: Singles) -> None:
+        if not np.may_share_memory(block, self.array):
+            self.array[rows] = block
+
+    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, Indices, slice]]:
+        """Whole batches of `order` at a time: an array, their rows in it, and where they are."""
+        for some in row_slices(order.size, self._rows_per_slab(batch_size, 8 * _BLOCK_BYTES)):
+            yield self.array, order[some], some
+
+    def _rows_per_slab(self, batch_size: int, nbytes: int) -> int:
+        return batch_size * max(nbytes // (4 * self.shape[1] * batch_size), 1)
+
+
+class _FileStore(Store):
+    """Read with plain calls, not mapped, so that the process stays as small as it looks."""
+
+    def __init__(self, file: BufferedRandom, shape: tuple[int, int]) -> None:
+        self.file, self.shape = file, shape
+
+    def _read_into(self, block: Singles, first_row: int) -> None:
+        self.file.seek(4 * self.shape[1] * first_row)
+        self.file.readinto(block.data)
+
+    def read(self, rows: slice) -> Singles:
+        first, last, _ = rows.indices(self.shape[0])
+        block = np.empty((last - first, self.shape[1]), np.float32)
+        self._read_into(block, first)
+        return block
+
+    def write(self, rows: slice, block: Singles) -> None:
+        self.file.seek(4 * self.shape[1] * rows.start)
+        self.file.write(block.data)
+
+    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, Indices, slice]]:
+        size = min(self._rows_per_slab(batch_size, 2**23), order.size)
+        slab = np.empty((size, self.shape[1]), np.float32)
+        for some in row_slices(order.size, size):
+            for place, row in enumerate(order[some].tolist()):
+                self._read_into(slab[place], row)
+            yield slab, np.arange(some.stop - some.start), some
+
+
+@contextmanager
+def open_store(rows: int, columns: int, budget: float) -> Iterator[Store]:
+    """The file has no name, so it goes away however the process ends."""
+    nbytes = 4 * rows * columns
+    if nbytes <= budget:
+        job = f"holding {rows:,} rows of {columns:,} features"
+        require_memory(nbytes, job, "use a built-in readout and a lower memory_gb")
+        yield Store(np.empty((rows, columns), np.float32))
+        return
+    folder = tempfile.gettempdir()
+    if nbytes > 0.95 * (free := shutil.disk_usage(folder).free):
+        raise TooLargeError(
+            f"{rows:,} rows of {columns:,} features take {gigabytes(nbytes)}, more than the memory "
+            f"budget ({gigabytes(budget)}) and the free disk in {folder} ({gigabytes(free)}); use "
+            "fewer qubits or observables='zz', raise memory_gb, or point TMPDIR at a larger disk"
+        )
+    with tempfile.TemporaryFile(prefix="annealearn-") as file:
+        yield _FileStore(file, (rows, columns))

@@ -1,0 +1,215 @@
+"""Small annealers side by side, each fed its own projection of the row."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from annealearn import checks
+from annealearn.compute.memory import require_memory
+from annealearn.compute.products import FixedProduct
+from annealearn.features import components
+from annealearn.features.encoder import Encoder
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+
+Floats = NDArray[np.float64]
+
+PROJECTIONS = ("mixed", "dense", "principal")
+MOST_TILES = 100_000
+# A random projection is clipped this many standard deviations out.
+_DEVIATIONS = 2.5
+
+
+class Tiles(Encoder):
+    """Each term of each tile is ``offset + gamma * clip(u, -1, 1)``, for a projection u of the row.
+
+    Parameters
+    ----------
+    graph : Graph, optional
+        One tile's graph. A chain of six qubits by default.
+    n_tiles : int
+    projection : {"mixed", "dense", "principal"}
+        "dense" gives each term a random direction. "mixed" does so for half the tiles, and shows
+        each other tile a random few of the columns. "principal" is the paper's: one principal
+        component for each term in turn, divided by its largest training magnitude.
+    gamma : float, optional
+        The strength of the data. By default it rises as shots get fewer, to stay above the noise.
+    offset : float
+        Each term gets a constant from U[-offset, offset).
+    fields : bool
+        Whether qubits get fields, after the couplings. A fast anneal allows none.
+    standardize : bool
+        Whether columns are first brought to one scale, with outliers clipped.
+    n_components : int, optional
+        Project from only this many principal components.
+    whiten : float
+        From 0, which keeps those components' variances, to 1, which equalises them.
+    random_state : int
+        Decides the projections and offsets. It is fixed by default, so that a refit poses the
+        same problems.
+    """
+
+    def __init__(
+        self,
+        graph: Graph | None = None,
+        n_tiles: int = 64,
+        *,
+        projection: str = "mixed",
+        gamma: float | None = None,
+        offset: float = 0.4,
+        fields: bool = True,
+        standardize: bool = True,
+        n_components: int | None = None,
+        whiten: float = 0.0,
+        random_state: Any = 0,
+    ) -> None:
+        self.graph = graph
+        self.n_tiles = n_tiles
+        self.projection = projection
+        self.gamma = gamma
+        self.offset = offset
+        self.fields = fields
+        self.standardize = standardize
+        self.n_components = n_components
+        self.whiten = whiten
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, graph: Graph, gamma: float = 1.0, fields: bool = True) -> Self:
+        """The paper's encoder: one tile on the leading principal components."""
+        return cls(
+            graph,
+            1,
+            projection="principal",
+            gamma=gamma,
+            offset=0,
+            fields=fields,
+            standardize=False,
+        )
+
+    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+        self.graph_ = Graph.chain(6) if self.graph is None else self.graph
+        n_terms = self._checked_terms(X.shape[1])
+        self.gamma_ = default_gamma(shots) if self.gamma is None else float(self.gamma)
+        self.bounds_: Floats | None
+        if self.standardize:
+            self.bounds_, self.mean_, gain = components.robust_standardisation(X)
+        else:
+            self.bounds_, self.mean_, gain = None, components.column_means(X), np.ones(X.shape[1])
+
+        def centre(rows: NDArray[Any]) -> Floats:
+            return _centred(rows, self.bounds_, self.mean_) * gain
+
+        random = check_random_state(self.random_state)
+        if self.projection == "principal":
+            axes, _ = components.principal_axes(X, centre, n_terms)
+            weights = np.pad(axes, [(0, 0), (0, n_terms - axes.shape[1])])
+        else:
+            weights = self._random_weights(X, centre, gain != 0, n_terms, random)
+        self.weights_ = gain[:, None] * weights / self._full_scale(X, centre, weights)
+        self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
+        return self
+
+    def encoding(self) -> "TileEncoding":
+        product = FixedProduct(self.weights_)
+        state = self.bounds_, self.mean_, product, self.gamma_, self.offsets_
+        return TileEncoding(self.graph_, bool(self.fields), self.n_tiles, *state)
+
+    def _checked_terms(self, columns: int) -> int:
+        if not isinstance(self.graph_, Graph):
+            raise TypeError(f"graph must be a Graph or None, got {self.graph!r}")
+        if self.projection not in PROJECTIONS:
+            raise ValueError(f"projection must be one of {PROJECTIONS}, got {self.projection!r}")
+        checks.number("gamma", 0 if self.gamma is None else self.gamma)
+        checks.number("offset", self.offset)
+        checks.number("whiten", self.whiten, most=1)
+        checks.whole("n_components", 1 if self.n_components is None else self.n_components)
+        per_tile = self.graph_.n_edges + self.graph_.n_qubits * bool(self.fields)
+        if not per_tile:
+            raise ValueError("a graph with no edges needs fields=True to take any data")
+        n_terms = per_tile * checks.whole("n_tiles", self.n_tiles, most=MOST_TILES)
+        require_memory(32 * columns * n_terms, f"projecting {columns:,} columns", "use fewer tiles")
+        return n_terms
+
+    def _random_weights(
+        self,
+        X: NDArray[Any],
+        centre: components.Centre,
+        varies: NDArray[np.bool_],
+        n_terms: int,
+        random: np.random.RandomState,
+    ) -> Floats:
+        if self.n_components is not None:
+            axes, variances = components.principal_axes(X, centre, self.n_components)
+            basis = axes * variances ** (-self.whiten / 2)
+            return basis @ self._directions(basis.shape[1], n_terms, random)
+        # Constant columns take no part, so adding one changes nothing.
+        weights = np.zeros((X.shape[1], n_terms))
+        weights[varies] = self._directions(int(varies.sum()), n_terms, random)
+        return weights
+
+    def _directions(self, inputs: int, n_terms: int, random: np.random.RandomState) -> Floats:
+        directions = random.standard_normal((inputs, self.n_tiles, n_terms // self.n_tiles))
+        if self.projection == "mixed" and inputs:
+            # Tiles that see few columns learn sums of simple effects far sooner than dense ones.
+            seen = np.geomspace(1, min(inputs, 16), self.n_tiles // 2).round().astype(int)
+            for tile, count in enumerate(seen):
+                directions[random.permutation(inputs)[count:], 2 * tile + 1] = 0
+        return directions.reshape(inputs, n_terms)
+
+    def _full_scale(self, X: NDArray[Any], centre: components.Centre, weights: Floats) -> Floats:
+        """For each term, the projection that is to become 1."""
+        is_principal = self.projection == "principal"
+        rows = X if is_principal else X[:: -(-len(X) // 4096)]
+        largest, squares = np.zeros((2, weights.shape[1]))
+        for some in components.blocks(rows, weights.shape[1]):
+            projected = centre(rows[some]) @ weights
+            largest = np.maximum(largest, abs(projected).max(axis=0))
+            squares += np.einsum("rt,rt->t", projected, projected)
+        by_tile = np.sqrt(squares.reshape(self.n_tiles, -1).mean(axis=1) / len(rows))
+        scale = (
+            largest if is_principal else _DEVIATIONS * by_tile.repeat(largest.size // self.n_tiles)
+        )
+        return np.where(scale > 0, scale, np.inf)
+
+
+def default_gamma(shots: int | None) -> float:
+    return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)
+
+
+def _centred(rows: NDArray[Any], bounds: Floats | None, mean: Floats) -> Floats:
+    return np.asarray((rows if bounds is None else np.clip(rows, bounds[0], bounds[1])) - mean)
+
+
+@dataclass(frozen=True, eq=False)
+class TileEncoding:
+    graph: Graph
+    has_fields: bool
+    per_row: int
+    bounds: Floats | None
+    mean: Floats
+    project: FixedProduct
+    gamma: float
+    offsets: Floats
+
+    @property
+    def groups(self) -> int:
+        return self.per_row
+
+    def inputs(self, rows: NDArray[Any]) -> Floats:
+        terms = np.clip(self.project(_centred(rows, self.bounds, self.mean)), -1, 1)
+        terms *= self.gamma
+        terms += self.offsets
+        return np.asarray(terms).reshape(-1, self.offsets.size // self.per_row)
+
+    def problems(self, rows: NDArray[Any]) -> Problems:
+        terms = self.inputs(rows)
+        if not self.has_fields:
+            terms = np.hstack([terms, np.zeros((len(terms), self.graph.n_qubits))])
+        return Problems(self.graph, terms)
+
+    def pool(self, values: Floats) -> Floats:
+        return values

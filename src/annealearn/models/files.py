@@ -1,0 +1,179 @@
+"""Saving and loading fitted models. `docs/model-files.md` describes the format."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from annealearn import __version__
+from annealearn.annealers.dwave.annealer import DWaveAnnealer
+from annealearn.annealers.simulator.annealer import Simulator
+from annealearn.features.columns import Columns
+from annealearn.features.patches import Patches
+from annealearn.features.scaler import Scaler
+from annealearn.features.tiles import Tiles
+from annealearn.io.archive import Archive, write_archive
+from annealearn.ising.graph import Graph
+from annealearn.ising.schedule import Schedule
+from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
+from annealearn.models.consistency import check_consistent
+from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
+from annealearn.models.table_model import TableModel, features_of
+from annealearn.models.transformer import AnnealFeatures
+
+FORMAT, VERSION = "annealearn model", 1
+
+# These names are the file format. Renaming one needs a new VERSION, and a migration in `load`.
+_INPUT = "n_features_in_ feature_names_in_"
+_LINEAR = f"{_INPUT} coef_ intercept_"
+_MODEL = f"{_INPUT} features_ readout_ training_score_"
+_FITTED: dict[type, str] = {
+    Simulator: "",
+    DWaveAnnealer: "",
+    Tiles: "graph_ gamma_ bounds_ mean_ weights_ offsets_",
+    Patches: "variance_ tiles_",
+    Columns: "names_ medians_ marked_ categories_",
+    SoftmaxReadout: f"{_LINEAR} classes_",
+    RidgeClassifierReadout: f"{_LINEAR} classes_ alpha_",
+    RidgeRegressorReadout: f"{_LINEAR} alpha_ flat_output_",
+    AnnealFeatures: f"{_INPUT} seed_ encoder_ annealer_ n_features_out_ scaler_",
+    AnnealClassifier: f"{_MODEL} classes_",
+    AnnealRegressor: _MODEL,
+    TableModel: "columns_ model_",
+}
+_VALUES: dict[type, str] = {
+    Graph: "edges n_qubits",
+    Schedule: "s a b time_unit name",
+    Scaler: "mean gain limit",
+}
+# A file must not be able to spend its reader's QPU time, or choose their account or machines.
+_NEVER_STORED = {"budget", "profile", "config_file", "scheduler", "device"}
+_TYPES = {kind.__name__: kind for kind in (*_FITTED, *_VALUES)}
+_MODELS = (AnnealClassifier, AnnealRegressor, AnnealFeatures, TableModel)
+
+
+def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
+    """Write a fitted model to one file of arrays and JSON, atomically."""
+    check_storable(model)
+    check_is_fitted(model)
+    arrays: dict[str, NDArray[Any]] = {}
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+    write_archive(Path(path), header | {"model": _encode(model, arrays)}, arrays)
+
+
+def check_storable(model: BaseEstimator) -> None:
+    """Works on an unfitted model too, so that it can be refused before training."""
+    if type(model) not in _MODELS:
+        raise _unstorable(model)
+    _encode(model.get_params(deep=False), {})
+
+
+def load(path: str | PathLike[str], budget: float | None = None) -> Any:
+    """Read a model that `save` or `annealearn train --out` wrote. No code in the file is run.
+
+    A QPU model is stored without its budget. Give it one to let it measure new rows.
+    """
+    model = _read(path)
+    if budget is not None:
+        if not isinstance(annealer := features_of(model).annealer_, DWaveAnnealer):
+            raise ValueError(f"{path} is a simulated model, so it takes no budget")
+        annealer.budget = budget
+    return model
+
+
+def _read(path: str | PathLike[str]) -> Any:
+    file = Path(path)
+    file.open("rb").close()  # a missing or forbidden file is not a damaged one
+    try:
+        archive = Archive(file)
+        if archive.document["format"] != FORMAT:
+            raise ValueError("it is of another format")
+        if (version := archive.document["version"]) <= VERSION:
+            archive.verify()
+            model = _decode(archive.document["model"], archive)
+            if not isinstance(model, _MODELS):
+                raise ValueError("it holds no model")
+            check_consistent(model)
+            return model
+    except Exception as error:  # whatever a damaged file makes zipfile, json or a part raise
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise ValueError(f"{path} is not an annealearn model, or is damaged: {reason}") from None
+    raise ValueError(
+        f"{path} is in model format version {version}, newer than this annealearn reads "
+        f"({VERSION}); upgrade annealearn"
+    )
+
+
+def _unstorable(value: object) -> ValueError:
+    return ValueError(
+        f"a model file cannot store a {type(value).__name__}. Use annealearn's own estimators "
+        "with the built-in ridge or softmax readout, or keep this one with pickle or joblib.dump"
+    )
+
+
+def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    def each(owner: object, names: str) -> dict[str, Any]:
+        present = (name for name in names.split() if hasattr(owner, name))
+        return {name: _encode(getattr(owner, name), arrays) for name in present}
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, np.random.RandomState):  # the seed drawn from it is stored
+        return None
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, PathLike):
+        return str(value)
+    if isinstance(value, list | range):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"pairs": [_encode([key, item], arrays) for key, item in value.items()]}
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return {"objects": _encode(value.tolist(), arrays)}
+        arrays[name := f"{len(arrays)}.npy"] = value
+        return {"array": name}
+    kind = type(value)
+    if kind in _VALUES:
+        return {"type": kind.__name__, "settings": each(value, _VALUES[kind])}
+    if kind not in _FITTED:
+        raise _unstorable(value)
+    settings = each(
+        value, " ".join(n for n in value.get_params(deep=False) if n not in _NEVER_STORED)
+    )
+    return {"type": kind.__name__, "settings": settings, "fitted": each(value, _FITTED[kind])}
+
+
+def _decode(value: Any, archive: Archive) -> Any:
+    def each(encoded: dict[str, Any]) -> dict[str, Any]:
+        return {name: _decode(item, archive) for name, item in encoded.items()}
+
+    match value:
+        case list():
+            return [_decode(item, archive) for item in value]
+        case {"tuple": list(items)}:
+            return tuple(_decode(items, archive))
+        case {"pairs": list(items)}:
+            return dict(_decode(items, archive))
+        case {"objects": list(items)}:
+            return np.array(_decode(items, archive), object)
+        case {"array": str(name)}:
+            return archive.array(name)
+        case {"type": str(name), "settings": dict(settings)}:
+            if _NEVER_STORED & settings.keys():
+                raise ValueError(f"{name} has a setting that is never stored")
+            part = _TYPES[name](**each(settings))
+            for attribute, item in each(value.get("fitted", {})).items():
+                if attribute not in _FITTED[type(part)].split():
+                    raise ValueError(f"{name} has no {attribute}")
+                setattr(part, attribute, item)
+            return part
+        case dict():
+            raise ValueError("it has an entry of no known kind")
+    return value

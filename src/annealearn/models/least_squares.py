@@ -1,0 +1,156 @@
+"""Weighted ridge regression with exact leave-one-out predictions, from a store of any height."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
+
+from annealearn.compute.memory import require_memory
+from annealearn.compute.threads import checkpoint, row_slices
+from annealearn.features.store import Store
+
+Floats = NDArray[np.float64]
+
+# Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
+_SINGLE_PRECISION_FROM = 5e10
+_MOST_LEFT_OUT = 4000
+
+
+class RidgeProblem:
+    """Minimises Σ w (y - x·β - b)² + α · scale · |β|², where scale is the mean of |x - x̄|².
+
+    Attributes
+    ----------
+    left_out : the rows that `leave_one_out` predicts
+    smallest_alpha : below it, rounding would decide
+    """
+
+    left_out: NDArray[np.intp]
+    # Upper triangle in Fortran order, so that LAPACK copies nothing.
+    gram: Floats
+
+    def __init__(self, store: Store, targets: Floats, weights: Floats) -> None:
+        rows, columns = store.shape
+        side = min(rows, columns)
+        require_memory(
+            16 * side**2, f"a ridge readout on {rows:,} rows of {columns:,} features",
+            "use fewer features or SoftmaxReadout",
+        )  # fmt: skip
+        is_large = rows * columns * side > _SINGLE_PRECISION_FROM
+        self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
+        self.dtype = np.float32 if is_large else np.float64
+        self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
+        self.target_mean = weights @ targets / rows
+        self.targets = targets - self.target_mean
+        self.mean = sum(weights[some] @ store.read(some) for some in store.slices(2**23)) / rows
+        self.gram = self._gram()
+        self.scale = float(np.trace(self.gram)) / rows or 1.0
+
+    @staticmethod
+    def of(store: Store, targets: Floats, weights: Floats) -> "RidgeProblem":
+        """Works over rows or over features, whichever are fewer. The weights must average 1."""
+        kind = _OverRows if store.shape[0] <= store.shape[1] else _OverFeatures
+        return kind(store, targets, weights)
+
+    def leave_one_out(self, alpha: float) -> Floats:
+        """For each row of `left_out`, the prediction of a fit to all other rows."""
+        residuals, slack = self._residuals_and_slack(self._factor(alpha), alpha * self.scale)
+        errors = residuals / np.maximum(slack, 1e-12)[:, None]
+        return np.asarray(self.targets[self.left_out] - errors + self.target_mean)
+
+    def solve(self, alpha: float) -> tuple[Floats, Floats]:
+        """Coefficients (outputs, features) and intercepts."""
+        coefficients = self._coefficients(self._factor(alpha))
+        return coefficients.T.copy(), self.target_mean - self.mean @ coefficients
+
+    def _factor(self, alpha: float) -> Floats:
+        checkpoint()
+        shifted = self.gram.copy(order="F")
+        shifted[np.diag_indices_from(shifted)] += alpha * self.scale
+        return np.asarray(cholesky(shifted, overwrite_a=True, check_finite=False))
+
+    def _centred(self, rows: slice) -> NDArray[np.floating]:
+        block = np.subtract(self.store.read(rows), self.mean.astype(self.dtype), dtype=self.dtype)
+        block *= self.roots[rows, None].astype(self.dtype)
+        return np.asarray(block)
+
+    def _gram(self) -> Floats:
+        raise NotImplementedError
+
+    def _coefficients(self, factor: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
+        """Each left-out row's residual in the full fit, and 1 minus its leverage."""
+        raise NotImplementedError
+
+
+class _OverFeatures(RidgeProblem):
+    def _gram(self) -> Floats:
+        rows, columns = self.store.shape
+        order = np.random.RandomState(0).permutation(np.flatnonzero(self.weights))
+        self.left_out = np.sort(order[: max(_MOST_LEFT_OUT, 2**22 // columns)])
+        self.sample = np.empty((self.left_out.size, columns), self.dtype)
+        self.moment = np.zeros((columns, self.targets.shape[1]))
+        gram, part = (
+            np.zeros((columns, columns), order="F"),
+            np.zeros((columns,) * 2, self.dtype, "F"),
+        )
+        syrk = blas.get_blas_funcs("syrk", dtype=self.dtype)
+        for some in row_slices(rows, max(4096, 2**22 // columns)):
+            checkpoint()
+            block = self._centred(some)
+            gram += syrk(1.0, block.T, c=part, overwrite_c=True)
+            self.moment += block.T @ (self.roots[some, None] * self.targets[some]).astype(
+                self.dtype
+            )
+            first, last = np.searchsorted(self.left_out, [some.start, some.stop])
+            self.sample[first:last] = block[self.left_out[first:last] - some.start]
+        return gram
+
+    def _coefficients(self, factor: Floats) -> Floats:
+        return np.asarray(cho_solve((factor, False), self.moment, check_finite=False))
+
+    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
+        fitted = self.sample @ self._coefficients(factor).astype(self.dtype)
+        factor = factor.astype(self.dtype, copy=False)
+        whitened = solve_triangular(factor, self.sample.T, trans="T", check_finite=False)
+        leverage = np.einsum("fr,fr->r", whitened, whitened)
+        return (
+            self.targets[self.left_out] - fitted / self.roots[self.left_out, None],
+            1 - leverage - self.weights[self.left_out] / len(self.weights),
+        )
+
+
+class _OverRows(RidgeProblem):
+    def _gram(self) -> Floats:
+        self.left_out = np.flatnonzero(self.weights)
+        gram, slices = np.zeros((len(self.weights),) * 2, order="F"), self.store.slices(2**27)
+        for k, upper in enumerate(slices):
+            block = self._centred(upper)
+            for lower in slices[k:]:
+                checkpoint()
+                gram[upper, lower] = block @ (block if lower is upper else self._centred(lower)).T
+        return gram
+
+    def _factor(self, alpha: float) -> Floats:
+        # Centring leaves the direction of the weights with eigenvalue 0. Lifting it changes no
+        # solution, and keeps the inverse's diagonal from being swamped.
+        checkpoint()
+        shifted = blas.dsyr(self.scale, self.roots, a=self.gram)
+        shifted[np.diag_indices_from(shifted)] += alpha * self.scale
+        return np.asarray(cholesky(shifted, overwrite_a=True, check_finite=False))
+
+    def _duals(self, factor: Floats) -> Floats:
+        weighted = self.roots[:, None] * self.targets
+        return np.asarray(cho_solve((factor, False), weighted, check_finite=False))
+
+    def _coefficients(self, factor: Floats) -> Floats:
+        duals = self._duals(factor)
+        return np.asarray(sum(self._centred(some).T @ duals[some] for some in self.store.slices()))
+
+    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
+        rows, kept = len(self.weights), self.left_out
+        residuals = penalty * self._duals(factor)[kept] / self.roots[kept, None]
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        lifted = self.weights / (rows * (self.scale * rows + penalty))
+        return residuals, penalty * (np.einsum("rk,rk->r", inverse, inverse) - lifted)[kept]

@@ -1,0 +1,137 @@
+"""Ridge readouts that pick their own penalty."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from annealearn import checks, progress
+from annealearn.features.store import Store
+from annealearn.models.least_squares import RidgeProblem
+from annealearn.models.linear import LinearClassifier, LinearReadout, encode_classes
+
+Floats = NDArray[np.float64]
+
+
+class _Ridge(LinearReadout):
+    def __init__(self, alpha: float | None = None) -> None:
+        self.alpha = alpha
+
+    def check_settings(self) -> None:
+        if self.alpha is not None:
+            checks.positive("alpha", self.alpha)
+
+    def _fit_ridge(
+        self, store: Store, targets: Floats, weights: Floats, importance: Floats | float = 1.0
+    ) -> tuple[NDArray[np.intp], Floats]:
+        """Returns some rows, and their leave-one-out predictions at the chosen penalty."""
+        self.check_settings()
+        with progress.task("Fitting the readout", 8) as done:
+            problem = RidgeProblem.of(store, targets, weights)
+            done(3)
+            rows = problem.left_out
+            predictions = cache(problem.leave_one_out)
+
+            def error(alpha: float) -> float:
+                try:
+                    squares = importance * (predictions(alpha) - targets[rows]) ** 2
+                except np.linalg.LinAlgError:
+                    return math.inf
+                done(1)
+                return float(weights[rows] @ squares.sum(axis=1))
+
+            self.alpha_ = self.alpha or _best_alpha(error, problem.smallest_alpha, store.shape)
+            self.coef_, self.intercept_ = problem.solve(self.alpha_)
+            return rows, predictions(self.alpha_)
+
+
+def _best_alpha(error: Callable[[float], float], smallest: float, shape: tuple[int, ...]) -> float:
+    """Walk downhill over powers of ten, then refine where each try is cheap."""
+    error_at = cache(lambda power: error(10.0**power))
+    best = max(-1.0, math.ceil(math.log10(smallest)))
+    if min(shape) <= 600:  # cheap enough to rule out a second dip
+        best = min(np.arange(math.ceil(math.log10(smallest)), 4.0).tolist(), key=error_at)
+    for step in (1, 0.5) if min(shape) > 2000 else (1, 0.5, 0.25):
+        for direction in (step, -step):
+            while smallest <= 10 ** (next_power := best + direction) <= 1e3 * shape[0]:
+                if math.isfinite(error_at(best)) and error_at(next_power) >= error_at(best):
+                    break
+                best = next_power
+    return float(10.0**best)
+
+
+class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
+    """Ridge regression on one output or several.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty, in units of a centred row's mean squared length. By default it minimises the
+        exact leave-one-out error, on at least 4,000 of the training rows or on all of them.
+    """
+
+    def fit(
+        self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        store, y, weights = self._training_set(
+            X, y, sample_weight, multi_output=True, y_numeric=True
+        )
+        targets = checks.finite_array("y", y).reshape(len(y), -1)
+        variances = targets.var(axis=0)
+        # Each output has an equal say in the penalty, whatever its unit.
+        self._fit_ridge(store, targets, weights, 1 / np.where(variances > 0, variances, 1))
+        self.flat_output_ = y.ndim == 1
+        return self
+
+    def from_scores(self, method: str, scores: Floats) -> NDArray[Any]:
+        return scores[:, 0] if self.flat_output_ else scores
+
+
+class RidgeClassifierReadout(LinearClassifier, _Ridge):
+    """Ridge regression on each class's indicator, scaled so that its softmax is calibrated.
+
+    The scale and the offsets are fitted to leave-one-out predictions, so they cost no data.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        As for `RidgeRegressorReadout`.
+    """
+
+    def fit(
+        self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        store, y, weights = self._training_set(X, y, sample_weight)
+        self.classes_, labels = encode_classes(y)
+        targets = np.equal.outer(labels, np.arange(len(self.classes_))).astype(np.float64)
+        rows, scores = self._fit_ridge(store, targets, weights)
+        gain, offsets = _calibration(scores, targets[rows], weights[rows])
+        self.coef_, self.intercept_ = gain * self.coef_, gain * self.intercept_ + offsets
+        return self
+
+
+def _calibration(scores: Floats, targets: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The gain and class offsets that minimise the cross-entropy of softmax(gain·scores + offsets).
+
+    Without offsets, a rare class that is shrunk towards its prior would never be predicted.
+    """
+    rows, classes = scores.shape
+    # As in Platt scaling, softened targets keep the gain finite when no row is wrong.
+    soft = (targets * rows + 1 / classes) / (rows + 1)
+    stiffness = 4.0  # a prior that keeps offsets near zero unless the data insist
+
+    def loss(x: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(x[0] * scores + x[1:], axis=1)
+        errors = weights[:, None] * (np.exp(logs) - soft)
+        value = stiffness * (x[1:] @ x[1:]) / 2 - weights @ (soft * logs).sum(axis=1)
+        return value, np.r_[(errors * scores).sum(), errors.sum(axis=0) + stiffness * x[1:]]
+
+    bounds = [(1.0, 1e3), *[(-np.inf, np.inf)] * classes]
+    best = minimize(loss, np.r_[5.0, np.zeros(classes)], jac=True, bounds=bounds).x
+    return float(best[0]), best[1:]

@@ -1,0 +1,92 @@
+"""Ready-made models. Each function returns an unfitted classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from annealearn.annealers.simulator.annealer import Simulator
+from annealearn.features.patches import Patches, image_dimensions
+from annealearn.features.tiles import Tiles
+from annealearn.ising.graph import Graph
+from annealearn.ising.schedule import Schedule
+from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
+from annealearn.models.softmax import SoftmaxReadout
+
+PAPER_CHIP = "Advantage_system7.1"
+
+
+def paper_digits(
+    time: float = 5.0, gamma: float = 0.25, shots: int | None = None, random_state: Any = None
+) -> AnnealClassifier:
+    """The paper's Fig. 1: 20 components as the couplings of a Pegasus cell. `time` is in ns."""
+    encoder = Tiles.paper(Graph.pegasus_cell(), gamma, fields=False)
+    return _paper(encoder, Simulator(time, Schedule.device(PAPER_CHIP)), shots, random_state)
+
+
+def paper_mnist(
+    qubits: int = 12, time: float = 2.0, shots: int | None = None, random_state: Any = None
+) -> AnnealClassifier:
+    """The paper's Fig. 2: 2N - 1 components as a chain's couplings and fields, linear schedule."""
+    return _paper(Tiles.paper(Graph.chain(qubits)), Simulator(time), shots, random_state)
+
+
+def images(
+    shape: Sequence[int], shots: int | None = None, random_state: Any = None
+) -> AnnealClassifier:
+    """Patches, for rows that are flat images or signals of this shape. See `Patches`."""
+    height, width, channels = image_dimensions(shape)
+    sides = [side for side in (height, width) if side > 1] or [1]
+    if len(sides) == 1:
+        size, regions, n_tiles = min(max(round(sides[0] ** 0.5 * 1.5), 4), 64, sides[0]), 4, 16
+    elif min(sides) < 16:
+        size, regions, n_tiles = min(4, *sides), 3, 8
+    else:
+        size, regions, n_tiles = min(sides) // 4, 5, 5
+    stride = max(round(size / 3.5), -(-max(sides) // 256))
+    tiles = Tiles(
+        n_tiles=n_tiles,
+        projection="dense",
+        gamma=1.3,
+        offset=0.2,
+        standardize=False,
+        n_components=20 if channels == 1 else 32,
+        whiten=0.5,
+    )
+    window = {"size": size, "stride": stride, "regions": regions, "padding": (size - 1) // 2}
+    encoder = Patches(shape, tiles, **window, contrast=0.01)
+    # Pooling averages errors away, so a looser tol costs nothing.
+    return AnnealClassifier(
+        encoder, Simulator(5.0, tol=1e-3), shots=shots, random_state=random_state
+    )
+
+
+def hardware(
+    tiles: int = 32, shots: int | None = 1000, random_state: Any = None
+) -> AnnealClassifier:
+    """Tiles within a chip's limits: Pegasus cells, no fields, |J| ≤ 1 and a 5 ns fast anneal."""
+    encoder = Tiles(
+        Graph.pegasus_cell(), tiles, projection="dense", gamma=0.7, offset=0.2, fields=False
+    )
+    annealer = Simulator(5.0, Schedule.device(PAPER_CHIP))
+    return AnnealClassifier(encoder, annealer, shots=shots, random_state=random_state)
+
+
+def as_regressor(model: AnnealClassifier) -> AnnealRegressor:
+    """The same features, with a ridge regression on top."""
+    settings = model.get_params(deep=False)
+    return AnnealRegressor(
+        **{k: v for k, v in settings.items() if k not in ("readout", "class_weight")}
+    )
+
+
+def _paper(
+    encoder: Tiles, annealer: Simulator, shots: int | None, random_state: Any
+) -> AnnealClassifier:
+    return AnnealClassifier(
+        encoder,
+        annealer,
+        observables="outcomes",
+        readout=SoftmaxReadout(),
+        shots=shots,
+        scaling="each",
+        random_state=random_state,
+    )
