@@ -1,0 +1,231 @@
+"""A D-Wave QPU as an annealer for the estimators."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annealearn import checks
+from annealearn.annealers.base import Annealer, Chunks, Floats, Job
+from annealearn.annealers.dwave.batches import Experiment
+from annealearn.annealers.dwave.errors import BudgetError
+from annealearn.annealers.dwave.record import Record, open_record
+from annealearn.compute.memory import require_memory
+from annealearn.compute.threads import row_slices
+
+if TYPE_CHECKING:
+    from annealearn.annealers.dwave.campaign import Campaign, Estimate
+    from annealearn.annealers.dwave.service import Account, Service
+
+MOST_QUBITS = 26
+MOST_SHOTS = 10**7
+_SHORTEST_STANDARD_ANNEAL = 500  # ns
+
+
+class DWaveAnnealer(Annealer):
+    """Packs a whole job onto a D-Wave chip, within a budget, and never measures anything twice.
+
+    It has been run against a local stand-in only, never against D-Wave's service.
+
+    Parameters
+    ----------
+    time : float, or a list of them
+        In ns, in either mode.
+    mode : {"fast", "standard"}
+        A fast anneal is coherent and allows no fields. A standard one takes 500 ns or more.
+    budget : float, optional
+        The QPU seconds that everything in the record may add up to, so it holds across clones,
+        workers and reruns. Without it, only what the record already holds can be used.
+    record : path
+        The SQLite file of all submissions and answers. It belongs to one solver.
+    spin_reversals : int
+        Split the reads over this many random spin-reversal transforms, to average out biases.
+    solver, profile, config_file : optional
+        As Ocean takes them. The token always comes from Ocean's own configuration.
+    """
+
+    def __init__(
+        self,
+        time: float | Sequence[float] = 5.0,
+        *,
+        mode: str = "fast",
+        budget: float | None = None,
+        record: str | PathLike[str] = "qpu-record.sqlite",
+        spin_reversals: int = 0,
+        solver: str | None = None,
+        profile: str | None = None,
+        config_file: str | PathLike[str] | None = None,
+    ) -> None:
+        self.time = time
+        self.mode = mode
+        self.budget = budget
+        self.record = record
+        self.spin_reversals = spin_reversals
+        self.solver = solver
+        self.profile = profile
+        self.config_file = config_file
+
+    @property
+    def record(self) -> str | PathLike[str]:
+        return self._record
+
+    @record.setter
+    def record(self, path: str | PathLike[str]) -> None:
+        # Workers with another working directory must still share one record, and so one budget.
+        self._record = path if os.path.isabs(path) else os.path.abspath(os.path.expanduser(path))
+
+    @classmethod
+    def replacing(cls, simulator: Any, **settings: Any) -> Self:
+        """The annealer that runs on a chip what `simulator` simulates."""
+        schedule = getattr(simulator, "schedule", None)
+        if schedule is None or not schedule.time_unit:
+            raise ValueError(
+                "this model's time is on the linear schedule, which has no unit and no meaning on "
+                "a chip. Use the hardware or paper-digits preset, or give it a time in ns and a "
+                "chip's schedule, such as Schedule.device('Advantage2_system1') or --schedule"
+            )
+        is_slow = min(simulator.times()) >= _SHORTEST_STANDARD_ANNEAL
+        settings.setdefault("mode", "standard" if is_slow else "fast")
+        return cls(simulator.time, **settings)
+
+    def check_settings(self) -> None:
+        self.times()
+        if self.mode not in ("fast", "standard"):
+            raise ValueError(f"mode must be 'fast' or 'standard', got {self.mode!r}")
+        checks.number("budget", 0 if self.budget is None else self.budget)
+        checks.whole("spin_reversals", self.spin_reversals, least=0, most=1000)
+
+    def run(self, job: Job) -> Chunks:
+        campaign, places = self._campaign(job)
+        with self._open(create=self.budget is not None) as record:
+            if self.budget is not None:
+                self._account(record)
+            if campaign.missing(record):
+                if self.budget is None:
+                    raise BudgetError(
+                        f"these rows are not in {self.record}, and measuring them needs a budget in "
+                        "QPU seconds; `annealearn qpu estimate` says how many"
+                    )
+                with self._exclusive_service(record) as service:
+                    campaign.complete(record, service, self.budget)
+            outcomes = [campaign.outcomes(record, x) for x in campaign.experiments]
+        return _reduced(job, outcomes, places.reshape(len(job.rows), -1))
+
+    def estimate(self, *jobs: Job, nominal: bool = False) -> "Estimate":
+        """What these jobs would cost, run one after the other, beyond what the record holds.
+
+        Asking the service for its solver is free. `nominal` assumes a typical Advantage chip in
+        its place, and needs no token.
+        """
+        from annealearn.annealers.dwave.campaign import Estimate
+        from annealearn.annealers.dwave.local.model import nominal_chip
+
+        campaigns = [self._campaign(job)[0] for job in jobs]
+        with self._open(create=False) as record:
+            if nominal:
+                chip = nominal_chip()
+            else:
+                with closing(self._service(record)) as service:
+                    chip = service.chip()
+            return Estimate.total([campaign.plan(record, chip)[1] for campaign in campaigns])
+
+    def is_recorded(self, *jobs: Job) -> bool:
+        with self._open(create=False) as record:
+            return not any(self._campaign(job)[0].missing(record) for job in jobs)
+
+    def collect(self) -> None:
+        """Fetch the answers that an interrupted run left behind. Submits nothing."""
+        from annealearn.annealers.dwave.campaign import settle
+
+        with open_record(Path(self.record)) as record:
+            if record.unsettled():
+                with self._exclusive_service(record) as service:
+                    settle(record, service)
+
+    def _campaign(self, job: Job) -> tuple["Campaign", NDArray[np.intp]]:
+        """The job's distinct problems, and each problem's place among them."""
+        from annealearn.annealers.dwave.campaign import Campaign
+
+        self.check_settings()
+        graph = job.encoding.graph
+        if job.shots is None:
+            raise ValueError("a QPU gives no exact probabilities; set shots, such as shots=1000")
+        checks.whole("shots on a QPU", job.shots, most=MOST_SHOTS)
+        checks.whole("the qubits of a tile", graph.n_qubits, most=MOST_QUBITS)
+        size = len(job.rows) * job.encoding.per_row * (24 * (graph.n_edges + graph.n_qubits) + 200)
+        require_memory(size, "planning this job", "use fewer rows, tiles or patches")
+        problems = job.problems()
+        if self.mode == "fast" and problems.fields.any():
+            raise ValueError(
+                "a fast anneal allows no fields; use Tiles(fields=False), or mode='standard' with "
+                f"a time of {_SHORTEST_STANDARD_ANNEAL} ns or more"
+            )
+        keys, first, places = np.unique(job.keys(), return_index=True, return_inverse=True)
+        experiments = [
+            Experiment(graph, self.mode, T, self.spin_reversals > 0) for T in self.times()
+        ]
+        return Campaign(
+            experiments, keys, problems.terms[first], job.shots, self.spin_reversals
+        ), places
+
+    def _open(self, create: bool) -> Any:
+        path = Path(self.record)
+        return open_record(path if create or path.exists() else None, create)
+
+    def _account(self, record: Record) -> "Account":
+        """Refuses to mix two solvers in a record, above all a rehearsal with the real thing."""
+        from annealearn.annealers.dwave.service import Account
+
+        config_file = None if self.config_file is None else os.fspath(self.config_file)
+        account = Account.load(config_file, self.profile, self.solver)
+        if (known := record.solver()) is not None:
+            name, is_local = known[0], known[1] is not None
+            other_place = account.has_token and account.is_local != is_local
+            if other_place or account.solver_name not in (None, name):
+                raise ValueError(
+                    f"{self.record} holds {'simulated ' * is_local}answers from {name}, but another "
+                    "solver is configured; give it a record of its own"
+                )
+        return account
+
+    def _service(self, record: Record) -> "Service":
+        from annealearn.annealers.dwave.service import Service
+
+        known = record.solver()
+        return Service(self._account(record), known and known[0])
+
+    @contextmanager
+    def _exclusive_service(self, record: Record) -> Iterator["Service"]:
+        """Workers take turns, so that each sees all that the others have measured and spent."""
+        with checks.needs_extra("dwave"):
+            from filelock import FileLock
+
+        with (
+            FileLock(f"{Path(self.record).resolve()}.lock"),
+            closing(self._service(record)) as service,
+        ):
+            yield service
+
+
+def frequencies(outcomes: NDArray[np.unsignedinteger], qubits: int) -> Floats:
+    """(problems, 2**qubits) from (problems, shots)."""
+    flat = (np.arange(len(outcomes))[:, None] << qubits) + outcomes.astype(np.int64)
+    counts = np.bincount(flat.ravel(), minlength=len(outcomes) << qubits)
+    return counts.reshape(len(outcomes), -1) / outcomes.shape[1]
+
+
+def _reduced(
+    job: Job, outcomes: list[NDArray[np.unsignedinteger]], places: NDArray[np.intp]
+) -> Chunks:
+    qubits = job.encoding.graph.n_qubits
+    per_row = places.shape[1] * (2**qubits + outcomes[0].shape[1])
+    for rows in row_slices(len(places), 2**21 // per_row):
+        yield (
+            rows,
+            job.reduce([frequencies(each[places[rows].ravel()], qubits) for each in outcomes]),
+        )

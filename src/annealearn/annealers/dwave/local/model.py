@@ -1,0 +1,186 @@
+"""An imitation chip: its description, and its answer to a problem."""
+
+import base64
+import uuid
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annealearn import checks
+from annealearn.annealers.dwave.chip import Chip, Program
+from annealearn.annealers.simulator.clusters import cluster_labels, read_spins
+from annealearn.annealers.simulator.solve import Dynamics, solve
+from annealearn.compute.threads import thread_count
+from annealearn.ising.problems import Problems
+from annealearn.ising.schedule import Schedule
+
+with checks.needs_extra("dwave"):
+    import dwave.graphs
+    from dwave.cloud.api.models import SolverConfiguration
+    from dwave.cloud.solver import StructuredSolver
+
+MOST_CLUSTER_QUBITS = 16
+ENERGY_SCALE = 0.8
+LONGEST_COHERENT_ANNEAL = 0.05  # µs
+STAND_IN_BETA = 3.0
+
+_CHIPS: dict[str, dict[str, Any]] = {
+    "pegasus": {
+        "simulated_chip": "Advantage_system7.1",
+        "topology": {"type": "pegasus", "shape": [16]},
+        "num_qubits": 5760,
+        "h_range": [-4.0, 4.0],
+        "per_qubit_coupling_range": [-18.0, 15.0],
+    },
+    "zephyr": {
+        "simulated_chip": "Advantage2_system1",
+        "topology": {"type": "zephyr", "shape": [12, 4]},
+        "num_qubits": 4800,
+        "h_range": [-6.0, 6.0],
+        "per_group_coupling_range": [-13.0, 10.0],
+    },
+}
+_DEAD_QUBITS = {"pegasus": 0.015, "zephyr": 0.04}
+_PARAMETERS = ("num_reads", "annealing_time", "fast_anneal", "auto_scale", "answer_mode")
+# Times are in µs, close to those that D-Wave publishes for Advantage_system7.1.
+_PROPERTIES = {
+    "category": "qpu",
+    "supported_problem_types": ["ising", "qubo"],
+    "parameters": dict.fromkeys(_PARAMETERS, "As on a D-Wave QPU."),
+    "j_range": [-1.0, 1.0],
+    "extended_j_range": [-2.0, 1.0],
+    "num_reads_range": [1, 10_000],
+    "annealing_time_range": [0.5, 2000.0],
+    "fast_anneal_time_range": [0.005, 2000.0],
+    "default_annealing_time": 20.0,
+    "default_programming_thermalization": 1000.0,
+    "default_readout_thermalization": 0.0,
+    "problem_run_duration_range": [0.0, 1e6],
+    "problem_timing_data": {
+        "version": "1.0.0",
+        "typical_programming_time": 17_700.0,
+        "default_programming_thermalization": 1000.0,
+        "default_annealing_time": 20.0,
+        "default_readout_thermalization": 0.0,
+        "readout_time_model": "pwl_log_log",
+        "readout_time_model_parameters": np.log10([1, 8, 500, 5000, 17, 78, 210, 232]).tolist(),
+        "qpu_delay_time_per_sample": 20.6,
+        "reverse_annealing_with_reinit_prog_time_delta": 0.0,
+        "reverse_annealing_without_reinit_prog_time_delta": 0.0,
+        "reverse_annealing_with_reinit_delay_time_delta": 0.0,
+        "reverse_annealing_without_reinit_delay_time_delta": 0.0,
+        "decorrelation_max_nominal_anneal_time": 2000.0,
+        "decorrelation_time_range": [500.0, 10_000.0],
+    },
+}
+
+
+def nominal_chip() -> Chip:
+    return ModelChip("pegasus", 0, 0).chip
+
+
+class ModelChip:
+    """`revision` kills a few more qubits each time, as a recalibration does."""
+
+    def __init__(
+        self, topology: str, calibration_error: float, seed: int, revision: int = 0
+    ) -> None:
+        if topology not in _CHIPS:
+            raise ValueError(f"topology must be 'pegasus' or 'zephyr', got {topology!r}")
+        design = _CHIPS[topology]
+        graph = getattr(dwave.graphs, f"{topology}_graph")(*design["topology"]["shape"])
+        random, couplers = np.random.default_rng(seed), sorted(map(sorted, graph.edges))
+        is_dead = random.random(design["num_qubits"]) < _DEAD_QUBITS[topology] + 0.005 * revision
+        works = ~is_dead[couplers].any(axis=1) & (random.random(len(couplers)) > 0.001)
+        self.qubits = np.array([qubit for qubit in sorted(graph) if not is_dead[qubit]])
+        self.couplers = np.array(couplers)[works]
+        self.coupler_errors = calibration_error * random.standard_normal(len(couplers))[works]
+        self.schedule = Schedule.device(design["simulated_chip"], ENERGY_SCALE)
+        graph_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{topology} {seed} {revision}").hex[:10]
+        working = {"qubits": self.qubits.tolist(), "couplers": self.couplers.tolist()}
+        self.description: dict[str, Any] = {
+            "identity": {"name": f"local_{topology}", "version": {"graph_id": graph_id}},
+            "status": "ONLINE",
+            "avg_load": 0.0,
+            "description": "annealearn's simulated QPU. No answer comes from hardware.",
+            "properties": _PROPERTIES | design | working,
+        }
+        self.chip = Chip(
+            StructuredSolver(None, SolverConfiguration.model_validate(self.description))
+        )
+
+    def answer(self, problem: dict[str, Any], random: np.random.Generator) -> dict[str, Any]:
+        """Raises ValueError, with the reason, where the service would fail the problem."""
+        parameters, is_qubo = problem["params"], problem["type"] == "qubo"
+        if unknown := set(parameters) - set(_PARAMETERS):
+            raise ValueError(f"unknown parameters: {sorted(unknown)}")
+        linear, quadratic = (
+            np.frombuffer(base64.b64decode(problem["data"][k]), "<f8") for k in ("lin", "quad")
+        )
+        qubits, linear = self.qubits[~np.isnan(linear)], linear[~np.isnan(linear)]
+        in_use = np.isin(self.couplers, qubits).all(axis=1)
+        if quadratic.size != in_use.sum():
+            raise ValueError("the problem's couplers do not match the working graph")
+        ends, h, J = np.searchsorted(qubits, self.couplers[in_use]), linear, quadratic
+        if is_qubo:
+            h, J = (
+                linear / 2 + np.bincount(ends.ravel(), quadratic.repeat(2), qubits.size) / 4,
+                quadratic / 4,
+            )
+        if parameters.get("auto_scale", True):
+            shares = self.chip.shares_of_ranges(Program(qubits, h, qubits[ends], J)).values()
+            scale = (1 + 1e-12) * max(shares)[0] or 1
+            h, J = h / scale, J / scale
+        self.chip.check(Program(qubits, h, qubits[ends], J), parameters)
+        if np.bincount(cluster_labels(qubits.size, ends, J)).max(initial=0) > MOST_CLUSTER_QUBITS:
+            raise ValueError(
+                f"the local QPU anneals clusters of up to {MOST_CLUSTER_QUBITS} coupled qubits"
+            )
+        time = parameters.get("annealing_time", _PROPERTIES["default_annealing_time"])
+        is_coherent = time <= LONGEST_COHERENT_ANNEAL
+        dynamics = Dynamics.checked(self.schedule, 1000 * time, 1e-4)
+        coherent = partial(solve, dynamics=dynamics, threads=thread_count(-1))
+        physics = coherent if is_coherent else partial(Problems.boltzmann, beta=STAND_IN_BETA)
+        J = J + (J != 0) * self.coupler_errors[in_use]
+        spins = read_spins(h, ends, J, physics, parameters.get("num_reads", 1), random)
+        answer = _encoded(
+            spins, linear, ends, quadratic, is_qubo, parameters.get("answer_mode") == "raw"
+        )
+        return answer | {
+            "active_variables": _text(qubits.astype("<i4")),
+            "num_variables": self.chip.properties["num_qubits"],
+            "offset": problem["data"].get("offset", 0),
+            "timing": {"qpu_access_time": 1e6 * self.chip.seconds(qubits.size, parameters)},
+            "simulated": "coherent anneal" if is_coherent else "thermal stand-in",
+        }
+
+
+def _encoded(
+    spins: NDArray[np.int8],
+    linear: NDArray[np.float64],
+    ends: NDArray[np.intp],
+    quadratic: NDArray[np.float64],
+    is_qubo: bool,
+    is_raw: bool,
+) -> dict[str, Any]:
+    """On the wire, bit 1 is spin +1. A histogram merges equal reads and sorts them by energy."""
+    values = np.ascontiguousarray(((spins + 1) // 2 if is_qubo else spins).T)
+    i, j = ends[quadratic != 0].T
+    energies = linear @ values + quadratic[quadratic != 0] @ (values[i] * values[j])
+    packed, counts = np.packbits(spins > 0, axis=1), np.ones(len(spins), np.intp)
+    if not is_raw:
+        packed, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
+        order = energies[first].argsort(kind="stable")
+        packed, counts, energies = packed[order], counts[order], energies[first][order]
+    return {
+        "format": "qp",
+        "solutions": _text(packed),
+        "energies": _text(energies.astype("<f8")),
+        "num_occurrences": _text(counts.astype("<i4")),
+    }
+
+
+def _text(array: NDArray[Any]) -> str:
+    return base64.b64encode(array.tobytes()).decode()

@@ -1,0 +1,191 @@
+"""The requests that reach D-Wave, through Ocean's client, with its failures sorted into kinds."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from annealearn import checks
+from annealearn.annealers.dwave.batches import Batch
+from annealearn.annealers.dwave.chip import Chip
+from annealearn.annealers.dwave.errors import QPUError
+from annealearn.compute.threads import checkpoint
+
+with checks.needs_extra("dwave"):
+    import requests
+    from dwave.cloud import api, exceptions
+    from dwave.cloud.coders import encode_problem_as_qp
+    from dwave.cloud.config import load_config
+    from dwave.cloud.config.loaders import load_profile_from_files
+    from dwave.system import DWaveSampler
+
+Result = TypeVar("Result")
+
+_TRIES = 7
+_REFUSALS = (
+    api.exceptions.ResourceBadRequestError,
+    api.exceptions.ResourceAuthenticationError,
+    api.exceptions.ResourceAccessForbiddenError,
+    api.exceptions.ResourceNotFoundError,
+    api.exceptions.ResourceConflictError,
+)
+
+
+class Refused(QPUError):
+    """The service answered, and the answer is no."""
+
+
+class NotFound(Refused):
+    pass
+
+
+class NoReply(QPUError):
+    """The request may or may not have been carried out."""
+
+
+@dataclass(frozen=True, repr=False)
+class Account:
+    """Ocean's configuration, read without a connection."""
+
+    config: dict[str, Any]
+
+    @classmethod
+    def load(cls, config_file: str | None, profile: str | None, solver: str | None) -> "Account":
+        try:
+            # A file that is named beats the environment, or a rehearsal could reach a real chip.
+            named = load_profile_from_files([config_file], profile) if config_file else {}
+            config = load_config(
+                config_file, profile, **named | ({"solver": solver} if solver else {})
+            )
+        except exceptions.ConfigFileError as error:  # its message may quote the file, token and all
+            raise QPUError(
+                f"cannot read Ocean's configuration file: {type(error).__name__}"
+            ) from None
+        return cls(config)
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.config.get("token"))
+
+    @property
+    def is_local(self) -> bool:
+        return urlsplit(self.config.get("endpoint") or "").hostname in ("127.0.0.1", "localhost")
+
+    @property
+    def solver_name(self) -> str | None:
+        """If the configuration names one, and does not just describe it."""
+        solver = str(self.config.get("solver") or "{").strip()
+        return None if solver.startswith("{") else solver.split(";")[0]
+
+
+class Service:
+    """Close it after use. No error that it raises holds the token."""
+
+    def __init__(self, account: Account, solver_name: str | None) -> None:
+        if not account.has_token:
+            raise QPUError(
+                "no D-Wave token is configured; run `dwave setup` or set DWAVE_API_TOKEN, or "
+                "rehearse with `annealearn qpu emulate`"
+            )
+        self._token = str(account.config["token"])
+        # How long a request may still be under way, and the first pause after a failure.
+        self.settle_seconds, self._pause = (1.0, 0.02) if account.is_local else (60.0, 1.0)
+        config = account.config | {"config_file": False, "client": "qpu"}
+        if solver_name and not account.solver_name:
+            config["solver"] = solver_name
+        self._sampler = self._retry(lambda: DWaveSampler(**config))
+        self._problems = api.Problems.from_config(self._sampler.client.config)
+
+    def close(self) -> None:
+        self._problems.close()
+        self._sampler.close()
+
+    def chip(self) -> Chip:
+        """As it is now, not as Ocean's cache remembers it."""
+        name = self._sampler.solver.name
+        return Chip(self._retry(lambda: self._sampler.client.get_solver(name, refresh=True)))
+
+    def submit(self, batch: Batch, chip: Chip, label: str) -> str:
+        """Send once, and return the problem's id."""
+        program = batch.program()
+        linear = dict(zip(program.qubits.tolist(), program.h.tolist(), strict=True))
+        quadratic = dict(
+            zip(map(tuple, program.couplers.tolist()), program.J.tolist(), strict=True)
+        )
+        job = api.models.ProblemJob(
+            data=encode_problem_as_qp(chip.solver, linear, quadratic),
+            params=batch.experiment.parameters(batch.reads),
+            solver=chip.solver.identity,
+            type="ising",
+            label=label,
+        )
+        (status,) = self._once(lambda: self._problems.submit_problems([job]))
+        if isinstance(status, api.models.ProblemSubmitError):
+            kind = NoReply if status.error_code == 429 or status.error_code >= 500 else Refused
+            raise kind(self._scrubbed(f"D-Wave refused a problem: {status.error_msg}"))
+        return str(status.id)
+
+    def find(self, label: str) -> str | None:
+        """The id of the problem with this label, if the service has it."""
+        found = self._retry(lambda: self._problems.list_problems(label=label))
+        return next((status.id for status in found if status.label == label), None)
+
+    def wait_for_answer(self, problem_id: str) -> dict[str, Any]:
+        """Still encoded, so that it does not depend on the solver's present graph."""
+        pause = self._pause
+        while True:
+            problem = self._retry(lambda: self._problems.get_problem(problem_id))
+            if problem.status.value in ("FAILED", "CANCELLED"):
+                reason = getattr(problem, "error_message", problem.status.value.lower())
+                raise ProblemFailed(self._scrubbed(f"D-Wave did not solve a problem: {reason}"))
+            if problem.status.value == "COMPLETED":
+                answer = problem.answer or self._retry(
+                    lambda: self._problems.get_problem_answer(problem_id)
+                )
+                return dict(answer.model_dump(mode="json"))
+            self.wait(pause)
+            pause = min(1.3 * pause, 10)
+
+    def wait(self, seconds: float) -> None:
+        for _ in range(int(seconds // 0.5)):
+            checkpoint()
+            time.sleep(0.5)
+        time.sleep(max(seconds, 0) % 0.5)
+
+    def _retry(self, request: Callable[[], Result]) -> Result:
+        """Only for requests that are safe to repeat."""
+        for attempt in range(_TRIES - 1):
+            try:
+                return self._once(request)
+            except NoReply:
+                self.wait(self._pause * 2**attempt)
+        return self._once(request)
+
+    def _once(self, request: Callable[[], Result]) -> Result:
+        failure: QPUError
+        try:
+            return request()
+        except (exceptions.SolverAuthenticationError, api.exceptions.ResourceAuthenticationError):
+            failure = Refused("D-Wave rejected the token; check it with `dwave ping`")
+        except exceptions.SolverNotFoundError as error:
+            failure = Refused(
+                self._scrubbed(f"{error}; `dwave solvers --list` shows what is on offer")
+            )
+        except _REFUSALS as error:
+            kind = NotFound if isinstance(error, api.exceptions.ResourceNotFoundError) else Refused
+            failure = kind(self._scrubbed(f"D-Wave refused a request: {error}"))
+        except (requests.RequestException, exceptions.SAPIError, ValueError) as error:
+            failure = NoReply(
+                self._scrubbed(f"no usable reply from D-Wave ({error}); rerun to resume")
+            )
+        raise failure  # outside the handlers, so that it carries no request with the token in it
+
+    def _scrubbed(self, message: str) -> str:
+        for form in (self._token, self._token.strip(), repr(self._token)[1:-1]):
+            message = message.replace(form, "[token]")
+        return message[:600]
+
+
+class ProblemFailed(Refused):
+    """It was accepted, and has ended without an answer."""
