@@ -1,0 +1,1 @@
+"""Training reports, sweeps, comparisons, diagnostics, the paper and plots."""

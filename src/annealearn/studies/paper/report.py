@@ -1,0 +1,142 @@
+"""Runs the paper, and writes its figures, their tables and one self-contained page."""
+
+import base64
+from dataclasses import replace
+from html import escape
+from os import PathLike
+from pathlib import Path
+
+from annealearn import __version__
+from annealearn.io.atomic import check_writable, write_atomically
+from annealearn.io.datasets import Dataset, load_dataset
+from annealearn.io.output import write_frame
+from annealearn.models import SoftmaxReadout
+from annealearn.studies.paper import figures, runs
+from annealearn.studies.paper.claims import FAILS, HOLDS, Claim, judge
+from annealearn.studies.plots import save_figure
+
+HOW_TO_ADD_MNIST = (
+    "MNIST was not at hand, so only the Digits part ran. To add the rest, pass --mnist FOLDER "
+    "with its IDX files, or --mnist mnist to download them."
+)
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; width: 100% }
+th, td { text-align: left; vertical-align: top; padding: .5rem .7rem; border-bottom: 1px solid #ddd }
+small, figcaption { color: #555 } td:first-child { width: 38% } td b { white-space: nowrap }
+.holds { color: #006b4f } .fails { color: #b3400a }
+figure { display: inline-block; vertical-align: top; margin: 1rem 1%; width: 97% }
+figure.single { width: 47%; min-width: 18rem } img { width: 100% }
+"""
+
+
+def reproduce_paper(
+    out: str | PathLike[str],
+    mnist: Dataset | str | PathLike[str] | None = None,
+    *,
+    quick: bool = False,
+    record: str | PathLike[str] | None = None,
+    scope: runs.Scope | None = None,
+) -> list[Claim]:
+    """Write the figures as PNG, PDF and CSV, and `report.html`, to the folder `out`.
+
+    A run resumes from `out`/results.sqlite. Without `mnist`, only the Digits part runs. `record`
+    is a QPU record, whose runs of `presets.paper_digits` become the hardware points.
+    """
+    folder = Path(out)
+    if mnist is not None and not isinstance(mnist, Dataset):
+        mnist = load_dataset(mnist)
+    folder.mkdir(parents=True, exist_ok=True)
+    check_writable(folder / "report.html")
+    hardware = None
+    if record is not None:
+        from annealearn.studies.paper.hardware import hardware_points
+
+        hardware = hardware_points(Path(record))
+        write_frame(folder / "hardware.csv", hardware)
+    scope = scope or (runs.QUICK if quick else runs.FULL)
+    results = replace(runs.run(scope, mnist, folder / "results.sqlite"), hardware=hardware)
+    drawn = {name: (draw(results), text) for name, (draw, text) in figures.ON_DIGITS.items()}
+    if results.mnist is not None:
+        drawn |= {
+            name: (draw(results.mnist), text) for name, (draw, text) in figures.ON_MNIST.items()
+        }
+    pictures = []
+    for name, ((figure, table), caption) in drawn.items():
+        for suffix in (".png", ".pdf"):
+            save_figure(figure, folder / f"{name}{suffix}")
+        write_frame(folder / f"{name}.csv", table)
+        pictures.append(_picture(folder / f"{name}.png", caption, len(figure.axes) == 1))
+    claims = judge(results)
+    with write_atomically(folder / "report.html") as file:
+        file.write(_page(results, mnist, claims, pictures).encode())
+    return claims
+
+
+def _picture(path: Path, caption: str, is_single: bool) -> str:
+    image = f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
+    return (
+        f'<figure class="{"single" * is_single}"><img src="{image}" alt="{escape(caption)}">'
+        f"<figcaption>{escape(caption)}</figcaption></figure>"
+    )
+
+
+def _open_settings(scope: runs.Scope) -> list[str]:
+    readout = SoftmaxReadout()
+    return [
+        "Scaling: each principal component is divided by its largest training magnitude and "
+        "clipped to [-1, 1]. Each component's largest loading is positive.",
+        "Digits: components go to couplers in the order of fig1b.csv. The split is stratified, "
+        "1,347 to 450, with seed 0.",
+        "Schedule: a spline fit to D-Wave's fast-anneal table for Advantage_system7.1, unscaled.",
+        f"Readout: AdaGrad from zero weights at rate {readout.learning_rate}, in batches of "
+        f"{readout.batch_size}, with no penalty; {readout.epochs} epochs on Digits and "
+        f"{scope.mnist_epochs} on MNIST.",
+        "Linear model: the same readout on the same components, standardised.",
+        "Disorder is added after γ and is not clipped. Each image has its own draws.",
+        f"Fig. 1(e) is at {runs.CHIP_TIME:g} ns and γ = 0.25. The grids of times and shots are ours.",
+        "MNIST: γ = 1, and training and test images get the same number of shots.",
+        "The participation ratio sums over all 2^N outcomes; the paper's upper limit N is read as "
+        "a misprint.",
+        "α comes from a least-squares plane through log APR over log T and N.",
+        "Every distribution is within a total-variation distance of 1e-4 of the exact one.",
+    ]
+
+
+def _page(
+    results: runs.Results, mnist: Dataset | None, claims: list[Claim], pictures: list[str]
+) -> str:
+    scope, colours = results.scope, {HOLDS: "holds", FAILS: "fails"}
+    extent = (
+        f"Digits ran with {scope.repeats} repeats and {scope.realisations} disorder realisations. "
+    )
+    if mnist is None:
+        extent += HOW_TO_ADD_MNIST
+    else:
+        extent += (
+            f"MNIST ran on {min(len(mnist.y), scope.mnist_rows or len(mnist.y)):,} training images."
+        )
+    rows = "\n".join(
+        f"<tr><td>{escape(claim.statement)}<br><small>Rule: {escape(claim.rule)}</small></td>"
+        f"<td>{escape(claim.measured)}</td>"
+        f'<td><b class="{colours.get(claim.verdict, "")}">{claim.verdict}</b></td></tr>'
+        for claim in claims
+    )
+    settings = "\n".join(f"<li>{escape(setting)}</li>" for setting in _open_settings(scope))
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>arXiv:2601.09938, reproduced</title><style>{_STYLE}</style></head><body>
+<h1>Machine learning from annealer dynamics, reproduced</h1>
+<p>The claims of arXiv:2601.09938, tested with annealearn {__version__}.
+{"" if scope == runs.FULL else "<b>This is a reduced run: its verdicts are only indicative.</b>"}
+{escape(extent)} Every curve is simulated.</p>
+<h2>Claims</h2>
+<table><tr><th>Claim</th><th>Measured</th><th>Verdict</th></tr>
+{rows}</table>
+<h2>Figures</h2>
+{"".join(pictures)}
+<h2>Settings that the paper does not give</h2>
+<ul>{settings}</ul>
+</body></html>
+"""

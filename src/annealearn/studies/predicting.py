@@ -1,0 +1,110 @@
+"""A fitted model over a file of any length, one block at a time."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annealearn import checks
+from annealearn.compute.threads import row_slices
+from annealearn.io.arrays import Array, ArrayTable
+from annealearn.io.frames import CATEGORY, NUMBER, frames
+from annealearn.io.numbers import is_number
+from annealearn.io.output import Columns
+from annealearn.io.sources import open_table
+from annealearn.io.table import Block
+from annealearn.models.estimators import AnnealModel
+from annealearn.models.table_model import TableModel, core_of, features_of
+
+logger = logging.getLogger("annealearn")
+
+Output = tuple[list[str], Iterator[Columns]]
+
+
+def predict_file(
+    model: Any, source: str | Path, probabilities: bool = False, **reading: str | None
+) -> Output:
+    """Column names, and blocks of columns: one row for each row of the file, in order."""
+    core: AnnealModel = core_of(model)
+    if not isinstance(core, AnnealModel):
+        raise ValueError("this model only makes features; use `annealearn features`")
+    classes = getattr(core, "classes_", None)
+    if probabilities and classes is None:
+        raise ValueError("a regression model has no class probabilities")
+    readout, names = core.readout_, ["prediction"]
+    if classes is None and len(readout.coef_) > 1:
+        names = [f"prediction_{output}" for output in range(len(readout.coef_))]
+    if probabilities:
+        names += [f"probability_{name}" for name in core.classes_]
+
+    def columns(rows: Array) -> Columns:
+        scores = core.scores(rows)
+        found = list(readout.from_scores("predict", scores).reshape(len(rows), -1).T)
+        return found + (
+            list(readout.from_scores("predict_proba", scores).T) if probabilities else []
+        )
+
+    return names, map(columns, input_blocks(model, source, **reading))
+
+
+def features_of_file(model: Any, source: str | Path, **reading: str | None) -> Output:
+    features = features_of(model)
+    blocks = input_blocks(model, source, **reading)
+    columns = (block.T for rows in blocks for _, block in features.chunks(rows))
+    return features.get_feature_names_out().tolist(), columns
+
+
+def input_blocks(model: Any, source: str | Path, **reading: str | None) -> Iterator[Array]:
+    """The file's rows as the numbers that the model's encoder takes."""
+    blocks = _blocks(model, source, reading)
+    if not features_of(model).annealer_.has_exact_distributions:
+        # A QPU must see the whole job, to price it and to fill the chip.
+        blocks = iter([np.concatenate(found)] if (found := list(blocks)) else [])
+    if (first := next(blocks, None)) is None:
+        raise ValueError(f"{source} has no rows below its header")
+    yield first
+    yield from blocks
+
+
+def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator[Array]:
+    if isinstance(model, TableModel):
+        columns, unseen = model.columns_, Counter[str]()
+        kinds = {
+            name: CATEGORY if name in columns.categories_ else NUMBER for name in columns.names_
+        }
+        for _, frame in frames(open_table(source, columns.names_, **reading), kinds):
+            unseen.update(columns.unseen(frame))
+            yield columns.transform(frame)
+        for name, count in unseen.items():
+            logger.warning(
+                f"Column {name!r}: {count:,} cell(s) hold a category that training did not see, "
+                "and were treated as empty."
+            )
+        return
+    names = list(getattr(model, "feature_names_in_", []))
+    table = open_table(source, names, **reading)
+    places = table.find(names) if names else list(range(len(table.names)))
+    if len(places) != model.n_features_in_:
+        raise ValueError(
+            f"{table.source} has {len(places):,} columns. This model was trained on an array with no "
+            f"column names, so it needs exactly its {model.n_features_in_:,} columns, in order"
+        )
+    if isinstance(table, ArrayTable) and table.matrix is not None and not names:
+        for rows in row_slices(len(table.matrix), 16 * table.block_rows):
+            yield checks.finite_array(table.source, table.matrix[rows])
+        return
+    is_counting = table.names == [str(place) for place in places]
+    if not (names or is_counting) and all(map(is_number, table.names)):
+        raise ValueError(f"{table.source} starts with numbers; add a header row above them")
+    for block in table.blocks():
+        yield np.stack([_complete(block, place) for place in places], axis=1)
+
+
+def _complete(block: Block, place: int) -> Array:
+    values = block.numbers(place)
+    for row in np.flatnonzero(np.isnan(values)):
+        raise block.error(row, place, "is empty, and this model cannot fill empty cells")
+    return values

@@ -1,0 +1,85 @@
+"""The models that `compare` races, each with the same number of settings to choose from."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+
+from annealearn.features.tiles import default_gamma
+from annealearn.io.datasets import Array
+from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout
+from annealearn.models.estimators import AnnealModel
+from annealearn.models.settings import configure, tiles_of
+from annealearn.studies import ablations
+
+GUESS = "guessing"
+
+
+def candidates(model: AnnealModel, X: Array) -> dict[str, list[Any]]:
+    """Six settings of each method, its most usual first. `X` gives only sizes and units."""
+    model = configure(model)
+    classifies, annealer = is_classifier(model), model.part("annealer")
+    gamma = tiles_of(model).gamma or default_gamma(model.shots)
+    strengths = [configure(model, gamma=gamma * factor) for factor in (1, 0.5, 2)]
+    anneals = [
+        configure(each, time=np.multiply(annealer.time, factor).tolist())
+        for factor, each in product((1, 0.5), strengths)
+    ]
+    features = model.make_features()
+    features.fit_encoder(X[:200])
+    return {
+        "anneal": anneals,
+        **_classical(classifies, X, features.n_features_out_),
+        "uncoupled qubits": [ablations.uncoupled(each) for each in anneals],
+        "thermal distribution": [ablations.thermal(model, b) for b in (1, 0.5, 2, 0.25, 4, 0.1)],
+        "classical nonlinearity": [
+            ablations.classical_twin(each, bias * gamma)
+            for bias, each in product((0.3, 1), strengths)
+        ],
+        GUESS: [DummyClassifier() if classifies else DummyRegressor()],
+    }
+
+
+def _classical(classifies: bool, X: Array, width: int) -> dict[str, list[Any]]:
+    # Columns that share a range, as pixels do, are better left in their common unit.
+    ranges = np.ptp(X.astype(float), axis=0)
+    shares_unit = X.shape[1] >= 16 and np.mean(ranges == ranges.max()) > 0.4
+
+    def scaled(*steps: Any) -> Any:
+        return make_pipeline(StandardScaler(with_std=not shares_unit), *steps)
+
+    spread = float(X.var(axis=0).sum()) if shares_unit else np.count_nonzero(ranges)
+    unit, scale = (spread or 1) / X.shape[1], 1 / (spread or 1)
+
+    def linear(C: float) -> Any:
+        return LogisticRegression(C=C / unit, max_iter=500) if classifies else Ridge(unit / C)
+
+    def machine(C: float, gamma: float) -> Any:
+        if classifies:
+            return SVC(C=C, gamma=gamma)
+        return TransformedTargetRegressor(SVR(C=C, gamma=gamma), transformer=StandardScaler())
+
+    boosting = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
+    ridge = RidgeClassifierReadout if classifies else RidgeRegressorReadout
+    leaf = int(np.clip(len(X) // 30, 2, 20))
+    return {
+        "linear": [scaled(linear(C)) for C in (1, 0.1, 10, 0.01, 100, 0.001)],
+        "RBF machine": [scaled(machine(C, g * scale)) for g, C in product((1, 0.25), (1, 10, 100))],
+        "gradient boosting": [
+            boosting(learning_rate=rate, max_depth=depth, min_samples_leaf=leaf, random_state=0)
+            for rate, depth in product((0.1, 0.3), (6, 3, 1))
+        ],
+        "random Fourier features": [
+            scaled(RBFSampler(gamma=g * scale, n_components=width, random_state=0), ridge())
+            for g in (0.5, 1, 0.25, 2, 0.1, 0.03)
+        ],
+    }

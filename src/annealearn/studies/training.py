@@ -1,0 +1,72 @@
+"""Training one model on one data set, beside linear models."""
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
+
+from annealearn.io.datasets import Array, Dataset
+from annealearn.models.estimators import AnnealModel
+from annealearn.models.table_model import TableModel
+from annealearn.studies.baselines import linear_on_components, tuned_linear
+from annealearn.studies.data import numeric
+from annealearn.studies.participation import participation
+
+_NUMBERS_FOR_PARTICIPATION = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A fitted model, its test predictions, and the figures that `annealearn train` prints."""
+
+    model: AnnealModel | TableModel
+    y_test: Array
+    predictions: Array
+    summary: dict[str, Any]
+
+
+def train(
+    model: AnnealModel,
+    data: Dataset,
+    seed: int = 0,
+    test_size: float = 0.25,
+    baselines: bool = True,
+) -> Training:
+    start = perf_counter()
+    X_train, X_test, y_train, y_test = split = data.split(seed, test_size)
+    is_table = hasattr(X_train, "iloc")
+    fitted = (TableModel(model, data.target) if is_table else clone(model)).fit(X_train, y_train)
+    core: AnnealModel = fitted.model_ if is_table else fitted
+    name, metric = (
+        ("accuracy", accuracy_score) if data.task == "classification" else ("r2", r2_score)
+    )
+    predictions = fitted.predict(X_test) if len(y_test) else y_test
+    is_scored = len(y_test) > (name == "r2")
+    summary = {
+        "task": data.task,
+        "train_rows": len(y_train),
+        "test_rows": len(y_test),
+        "features": core.features_.n_features_out_,
+        f"train_{name}": core.training_score_,
+        f"test_{name}": float(metric(y_test, predictions)) if is_scored else None,
+        "model_seconds": perf_counter() - start,
+    }
+    encoding = core.features_.encoder_.encoding()
+    wanted = max(_NUMBERS_FOR_PARTICIPATION // (encoding.per_row << encoding.graph.n_qubits), 1)
+    if core.features_.annealer_.get_params().get("disorder"):  # each row costs many anneals
+        wanted = min(wanted, len(y_train) // 20 + 1)
+    ratios = participation(fitted, X_train[:: -(-len(y_train) // wanted)])
+    summary["mean_participation_ratio"] = ratios.mean if np.isfinite(ratios.mean) else None
+    summary["outcomes"] = 2**encoding.graph.n_qubits
+    if baselines and is_scored:
+        split, readout = numeric(split), core.seeded_readout(core.features_.seed_)
+        found = {
+            "linear": linear_on_components(core.features_.encoder_, readout, split),
+            "tuned_linear": tuned_linear(data.task, split),
+        }
+        for baseline, scores in found.items():
+            summary |= {f"{baseline}_{part}_{name}": x for part, x in (scores or {}).items()}
+    return Training(fitted, y_test, predictions, summary)
