@@ -1,0 +1,5 @@
+import sys
+
+from annealearn.cli.app import main
+
+sys.exit(main())

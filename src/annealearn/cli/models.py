@@ -1,0 +1,223 @@
+"""Commands that make and use one model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from annealearn.cli.options import (
+    DataOptions,
+    FileOptions,
+    Json,
+    ModelFile,
+    ModelOptions,
+    Seed,
+    Source,
+)
+from annealearn.cli.printing import say, show, show_json, show_result
+from annealearn.io.atomic import check_writable
+
+if TYPE_CHECKING:
+    from annealearn.io.datasets import Dataset
+    from annealearn.models.estimators import AnnealModel
+    from annealearn.studies.predicting import Output
+
+Budget = Annotated[
+    float | None,
+    Parameter(help="For a QPU model: the QPU seconds that its record may add up to."),
+]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TrainingOutputs:
+    out: Path | None = None
+    "Save the model to this file."
+    plot: Path | None = None
+    "Draw the confusion matrix or the residuals to this PNG, PDF or SVG file."
+    no_baselines: bool = False
+    "Skip the linear models."
+    json: bool = False
+    "Print the result as JSON."
+
+
+def train(
+    data: Source,
+    /,
+    *,
+    seed: Seed = 0,
+    outputs: TrainingOutputs = TrainingOutputs(),
+    reading: DataOptions = DataOptions(),
+    options: ModelOptions = ModelOptions(),
+) -> None:
+    """Train a model, and score it beside linear models.
+
+    For example:
+    ```
+    annealearn train digits --preset paper-digits --shots 1000
+    annealearn train mnist --preset images --out mnist.model
+    annealearn train houses.xlsx --target price --ignore address --plot fit.png
+    ```
+    """
+    train_and_report(
+        data, lambda dataset: options.single_model(dataset, seed), seed, outputs, reading, options
+    )
+
+
+def train_and_report(
+    data: str,
+    make_model: Callable[["Dataset"], "AnnealModel"],
+    seed: int,
+    outputs: TrainingOutputs,
+    reading: DataOptions,
+    options: ModelOptions,
+) -> None:
+    start, out, plot = perf_counter(), outputs.out, outputs.plot
+    for path in filter(None, (out, plot)):
+        check_writable(path, data, reading.test, options.schedule)
+    from annealearn.models.files import save
+    from annealearn.studies import training
+
+    if plot:
+        from annealearn.studies import plots
+
+        plots.check_plot_name(plot)
+        if (out and out.resolve() == plot.resolve()) or not (reading.test_size or reading.test):
+            raise ValueError("--plot needs test rows, and a file other than --out's")
+    dataset, described = reading.load(data)
+    result = training.train(
+        make_model(dataset), dataset, seed, reading.test_size, not outputs.no_baselines
+    )
+    if out:
+        save(result.model, out)
+        say(f"Saved the model, trained on {result.summary['train_rows']:,} rows, to {out}.")
+    if plot and dataset.task == "classification":
+        plots.save_figure(plots.plot_confusion(result.y_test, result.predictions), plot)
+    elif plot:
+        plots.save_figure(
+            plots.plot_residuals(result.y_test, result.predictions, dataset.target), plot
+        )
+    summary = result.summary | {"seconds": perf_counter() - start}
+    if outputs.json:
+        show_json(described | summary)
+    else:
+        _show_scores(summary)
+
+
+def _show_scores(summary: dict[str, Any]) -> None:
+    is_accuracy = summary["task"] == "classification"
+    metric, title, form = ("accuracy", "Accuracy", ".2%") if is_accuracy else ("r2", "R²", ".4f")
+    show(f"{title:32}{'train':>9}{'test':>9}")
+    for prefix, name in (
+        ("", "Annealed model"),
+        ("linear_", "Linear, on the same components"),
+        ("tuned_linear_", "Tuned linear, on the columns"),
+    ):
+        scores = [summary.get(f"{prefix}{part}_{metric}") for part in ("train", "test")]
+        if scores[0] is not None:
+            show(
+                f"{name:32}"
+                + "".join(f"{'-' if x is None else format(x, form):>9}" for x in scores)
+            )
+    show(f"Rows: {summary['train_rows']:,} to train, {summary['test_rows']:,} to test")
+    if ratio := summary["mean_participation_ratio"]:
+        show(f"Mean participation ratio: {ratio:,.1f} of {summary['outcomes']:,} outcomes")
+    show(
+        f"Time: {summary['seconds']:.1f} s, of which the annealed model {summary['model_seconds']:.1f} s"
+    )
+
+
+def predict(
+    model: ModelFile,
+    data: Source,
+    /,
+    *,
+    out: Path | None = None,
+    probabilities: bool = False,
+    budget: Budget = None,
+    as_json: Json = False,
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Predict each row of a file, in order. Columns are matched by name.
+
+    For example:
+    ```
+    annealearn predict plants.model new.csv > predictions.csv
+    annealearn predict plants.model new.xlsx --probabilities --out predictions.xlsx
+    ```
+
+    Parameters
+    ----------
+    out
+        Write to this CSV, TSV, Excel, Parquet or JSON file, not as CSV to stdout.
+    probabilities
+        Add a column for each class.
+    """
+    _check_table_name(out, model, data)
+    from annealearn.models.files import load
+    from annealearn.studies.predicting import predict_file
+
+    _write(predict_file(load(model, budget), data, probabilities, **vars(reading)), out, as_json)
+
+
+def features(
+    model: ModelFile,
+    data: Source,
+    /,
+    *,
+    out: Path | None = None,
+    budget: Budget = None,
+    as_json: Json = False,
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Write the annealed features that a model's readout sees.
+
+    For example:
+    ```
+    annealearn features plants.model plants.csv --out features.npy
+    ```
+
+    Parameters
+    ----------
+    out
+        Write to this NPY, Parquet, CSV, TSV, Excel or JSON file, not as CSV to stdout.
+    """
+    _check_table_name(out, model, data)
+    from annealearn.models.files import load
+    from annealearn.studies.predicting import features_of_file
+
+    _write(features_of_file(load(model, budget), data, **vars(reading)), out, as_json)
+
+
+def info(model: ModelFile, /, *, as_json: Json = False) -> None:
+    """Describe a saved model.
+
+    For example:
+    ```
+    annealearn info plants.model
+    ```
+    """
+    from annealearn.models.files import load
+    from annealearn.studies.describing import describe_model
+
+    show_result(describe_model(load(model)), as_json)
+
+
+def _check_table_name(out: Path | None, *inputs: str | Path) -> None:
+    from annealearn.io.output import output_format
+
+    if out:
+        check_writable(out, *inputs)
+        output_format(out)
+
+
+def _write(table: "Output", out: Path | None, as_json: bool) -> None:
+    from annealearn.io.output import print_table, write_table
+
+    if out:
+        write_table(out, *table)
+    else:
+        print_table(*table, as_json)

@@ -1,0 +1,166 @@
+"""The options that several commands share."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from annealearn.cli.printing import say_what_was_read
+
+if TYPE_CHECKING:
+    from annealearn.io.datasets import Dataset
+    from annealearn.models.estimators import AnnealModel
+
+_SINGLE = ("preset", "shape", "memory_gb", "jobs", "scheduler", "device")  # never lists
+_READING = Group.create_ordered("Reading the data")
+
+Source = Annotated[
+    str,
+    Parameter(
+        help="digits, mnist, fashion-mnist, a folder of IDX files, or a CSV, TSV, Excel, Parquet, "
+        "NPZ or IDX file."
+    ),
+]
+ModelFile = Annotated[Path, Parameter(help="A file written by `train --out`.")]
+Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Parameter(help="Decides the split, the shots and the readout's shuffling.")]
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    sheet: str | None = None
+    "The worksheet, where a workbook has several tables."
+    decimal: Literal[".", ","] | None = None
+    "The decimal mark, where the file leaves it in doubt."
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(FileOptions):
+    target: str | None = None
+    "The column to predict."
+    ignore: tuple[str, ...] = ()
+    "Columns to drop. Separate several with commas, or repeat the option."
+    categories: tuple[str, ...] = ()
+    "Columns to use as categories, whatever they look like."
+    numbers: tuple[str, ...] = ()
+    "Columns to use as numbers, even if they look like identifiers."
+    task: Literal["classification", "regression"] | None = None
+    "Inferred from the target by default."
+    test: Path | None = None
+    "A separate test file."
+    test_size: float = 0.25
+    "The share of rows held out, where there is no separate test set."
+
+    def load(self, source: str) -> tuple["Dataset", dict[str, Any]]:
+        """The data, and its description, which is also said."""
+        from annealearn.io.datasets import load_dataset
+        from annealearn.studies.describing import describe_data
+
+        reading = {name: value for name, value in vars(self).items() if name != "test_size"}
+        data = load_dataset(source, **reading)
+        say_what_was_read(found := describe_data(data))
+        return data, found
+
+
+@Parameter(name="*", group=Group.create_ordered("The model"))
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    preset: Literal["paper-digits", "paper-mnist", "images", "hardware"] | None = None
+    "A ready-made model, in place of the default for tables."
+    shape: str | None = None
+    "What a row holds, for --preset images on flat rows: 28x28, 32x32x3, or a signal's length."
+    qubits: str | None = None
+    "Make each tile a chain of this many qubits."
+    graph: str | None = None
+    "pegasus-cell, chain-N, ring-N or complete-N."
+    tiles: str | None = None
+    "How many small annealers."
+    gamma: str | None = None
+    "The strength of the data in the couplings."
+    time: str | None = None
+    "The anneal time: in ns, or without a unit on the linear schedule."
+    schedule: str | None = None
+    "linear, a chip such as Advantage_system7.1, or one of D-Wave's schedule files."
+    energy_scale: str | None = None
+    "Multiplies the schedule's energies."
+    shots: str | None = None
+    "Reads of each anneal, or 'exact'."
+    disorder: str | None = None
+    "Adds U[-d, d) to each coupling and field. The paper uses 0.1."
+    realisations: str | None = None
+    "How many draws of the disorder are averaged (100)."
+    readout_error: str | None = None
+    "The chance that each bit is misread."
+    observables: str | None = None
+    "distribution, sqrt, z, zz or outcomes. Join several with +."
+    readout: str | None = None
+    "ridge or softmax."
+    epochs: str | None = None
+    "For the softmax readout."
+    tol: str | None = None
+    "The largest total-variation error of a distribution."
+    memory_gb: float | None = None
+    "Features beyond this go to a temporary file (2)."
+    jobs: int | None = None
+    "Threads. All cores by default."
+    scheduler: str | None = None
+    "The address of a Dask scheduler to run on."
+    device: Literal["cpu", "gpu"] | None = None
+    "The GPU path has never run on a real card."
+
+    def values(self) -> dict[str, list[Any]]:
+        """For each setting given, its comma-separated values."""
+        given = {k: text for k, text in vars(self).items() if text is not None and k not in _SINGLE}
+        return {
+            name: [_value(name, x.strip()) for x in text.split(",")] for name, text in given.items()
+        }
+
+    def model(self, data: "Dataset", seed: int, **settings: Any) -> "AnnealModel":
+        """The preset or default model, with these settings."""
+        from annealearn import presets
+        from annealearn.models.settings import configure
+        from annealearn.studies.data import default_model
+
+        if self.preset is None:
+            model = default_model(data)
+        elif self.preset == "images":
+            model = presets.images(self._image_shape(data))
+        else:
+            model = getattr(presets, self.preset.replace("-", "_"))()
+        if self.preset and data.task == "regression":
+            model = presets.as_regressor(model)
+        settings |= {"random_state": seed, "memory_gb": self.memory_gb}
+        where = {"n_jobs": self.jobs, "scheduler": self.scheduler, "device": self.device}
+        return configure(model, **settings, **{k: v for k, v in where.items() if v is not None})
+
+    def single_model(self, data: "Dataset", seed: int) -> "AnnealModel":
+        """Several times go side by side. Any other list is for `sweep`."""
+        settings = self.values()
+        for name, values in settings.items():
+            if len(values) > 1 and name != "time":
+                raise ValueError(f"--{name} takes one value here; `annealearn sweep` takes lists")
+        return self.model(data, seed, **{k: v if len(v) > 1 else v[0] for k, v in settings.items()})
+
+    def _image_shape(self, data: "Dataset") -> tuple[int, ...]:
+        if self.shape is None and data.image_shape is not None:
+            return data.image_shape
+        if not re.fullmatch(r"\d+([x,]\d+){0,2}", self.shape or ""):
+            raise ValueError("--preset images needs the shape of a row, such as --shape 28x28")
+        return tuple(map(int, re.split("[x,]", self.shape or "")))
+
+
+def _value(name: str, text: str) -> Any:
+    if name in ("graph", "schedule", "readout", "observables"):
+        return text.split("+") if name == "observables" and "+" in text else text
+    if name == "shots" and text.lower() in ("exact", "none"):
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError(f"--{name.replace('_', '-')} needs a number, got {text!r}") from None
+    is_count = name in ("qubits", "tiles", "shots", "realisations", "epochs")
+    return int(number) if is_count and number.is_integer() else number

@@ -1,0 +1,259 @@
+"""Commands for D-Wave hardware."""
+
+import threading
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import App, Group, Parameter
+
+from annealearn.cli.models import TrainingOutputs, train_and_report
+from annealearn.cli.options import DataOptions, Json, ModelOptions, Seed, Source
+from annealearn.cli.printing import say, show, show_json, show_result
+from annealearn.io.atomic import check_writable
+
+if TYPE_CHECKING:
+    from annealearn.io.datasets import Dataset
+    from annealearn.models.estimators import AnnealModel
+
+app = App("qpu", help="Estimate, run, resume and rehearse on D-Wave hardware.", help_epilogue="")
+
+DEFAULT_SHOTS = 1000
+
+
+@Parameter(name="*", group=Group.create_ordered("The QPU"))
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    record: Path = Path("qpu-record.sqlite")
+    "The file that keeps every submission and answer."
+    solver: str | None = None
+    "By default the record's, or else Ocean's choice."
+    profile: str | None = None
+    "A profile in Ocean's configuration."
+    config_file: Path | None = None
+    "An Ocean configuration file, such as the one that `qpu emulate` writes."
+    spin_reversals: int = 0
+    "Split the reads over this many random spin-reversal transforms."
+
+    def model(
+        self, data: "Dataset", seed: int, options: ModelOptions, budget: float | None
+    ) -> "AnnealModel":
+        from annealearn.annealers.dwave.annealer import DWaveAnnealer
+
+        model = options.single_model(data, seed)
+        annealer = DWaveAnnealer.replacing(model.annealer, budget=budget, **vars(self))
+        shots = model.shots if options.shots else model.shots or DEFAULT_SHOTS
+        return model.set_params(annealer=annealer, shots=shots)
+
+
+def _parts(data: "Dataset", seed: int, test_size: float) -> list[Any]:
+    from annealearn.studies.data import numeric
+
+    return [X for X in numeric(data.split(seed, test_size), needs_test=False)[:2] if len(X)]
+
+
+@app.command(sort_key=0)
+def estimate(
+    data: Source,
+    /,
+    *,
+    nominal: bool = False,
+    seed: Seed = 0,
+    as_json: Json = False,
+    reading: DataOptions = DataOptions(),
+    options: ModelOptions = ModelOptions(),
+    connection: Connection = Connection(),
+) -> None:
+    """Say what `qpu run` would cost. Submits nothing.
+
+    For example:
+    ```
+    annealearn qpu estimate digits --preset paper-digits --nominal
+    ```
+
+    Parameters
+    ----------
+    nominal
+        Assume a typical Advantage chip, which needs no token.
+    """
+    from annealearn import qpu
+
+    dataset, _ = reading.load(data)
+    model = connection.model(dataset, seed, options, None)
+    found = qpu.estimate(model, *_parts(dataset, seed, reading.test_size), nominal=nominal)
+    show_result(asdict(found), as_json)
+
+
+@app.command(sort_key=1)
+def run(
+    data: Source,
+    /,
+    *,
+    budget: float,
+    seed: Seed = 0,
+    outputs: TrainingOutputs = TrainingOutputs(),
+    reading: DataOptions = DataOptions(),
+    options: ModelOptions = ModelOptions(),
+    connection: Connection = Connection(),
+) -> None:
+    """Like `train`, on the QPU, with 1,000 shots by default. Run it again to resume.
+
+    For example:
+    ```
+    annealearn qpu run digits --preset paper-digits --budget 2
+    ```
+
+    Parameters
+    ----------
+    budget
+        The QPU seconds that everything in the record may add up to.
+    """
+    from annealearn.annealers.dwave.campaign import check_budget
+    from annealearn.studies.hardware import jobs_of, summarise_record
+
+    def prepare(dataset: "Dataset") -> "AnnealModel":
+        model = connection.model(dataset, seed, options, budget)
+        model.check_settings()
+        annealer, jobs = jobs_of(model, *_parts(dataset, seed, reading.test_size))
+        if connection.record.exists():
+            annealer.collect()
+        # Training and test rows are priced together, so that the budget cannot end between them.
+        if not annealer.is_recorded(*jobs):
+            check_budget(cost := annealer.estimate(*jobs), budget)
+            say(
+                f"Sending {cost.problems:,} problem(s) to {cost.solver}, for about {cost.seconds:.3g} s."
+            )
+        return model
+
+    if connection.record.resolve() in [
+        path.resolve() for path in (outputs.out, outputs.plot) if path
+    ]:
+        raise ValueError(f"{connection.record} is the record; write the output to another file")
+    train_and_report(data, prepare, seed, outputs, reading, options)
+    found = summarise_record(connection.record)
+    kind = "simulated, not from hardware" if found["simulated"] else "from hardware"
+    say(f"{connection.record} has spent {found['seconds_spent']:.3g} s. Its answers are {kind}.")
+
+
+@app.command(sort_key=2)
+def resume(*, as_json: Json = False, connection: Connection = Connection()) -> None:
+    """Fetch the answers that an interrupted run left behind, and describe the record.
+
+    It submits nothing. To measure the rest, repeat the `qpu run`.
+
+    For example:
+    ```
+    annealearn qpu resume --record digits.sqlite
+    ```
+    """
+    from annealearn import qpu
+
+    qpu.DWaveAnnealer(**vars(connection)).collect()
+    show_result(qpu.summarise_record(connection.record), as_json)
+
+
+@app.command(sort_key=3)
+def fit(
+    source: Path,
+    /,
+    *,
+    schedule: str | None = None,
+    time: float | None = None,
+    plot: Path | None = None,
+    as_json: Json = False,
+) -> None:
+    """Find the simulated anneal time T* that best explains measurements.
+
+    For example:
+    ```
+    annealearn qpu fit qpu-record.sqlite --plot loss.png
+    annealearn qpu fit counts.npz --time 5 --schedule Advantage_system4
+    ```
+
+    Parameters
+    ----------
+    source
+        A QPU record, or an NPZ file with the arrays edges, couplings and counts.
+    schedule
+        A chip's name or one of D-Wave's files. By default that of the record's solver.
+    time
+        The nominal time in ns, for an NPZ file.
+    plot
+        Draw L(T) to this PNG, PDF or SVG file.
+    """
+    from annealearn.models.settings import named_schedule
+    from annealearn.studies import hardware, plots
+
+    if plot:
+        check_writable(plot, source)
+        plots.check_plot_name(plot)
+    curves, is_simulated = None if schedule is None else named_schedule(schedule), False
+    if source.suffix.lower() == ".npz":
+        fits = [hardware.fit_counts_file(source, time, curves)]
+    else:
+        fits, is_simulated = (
+            hardware.fit_record(source, curves),
+            hardware.summarise_record(source)["simulated"],
+        )
+    if plot:
+        plots.save_figure(
+            plots.plot_effective_time(*fits, title="Simulated QPU" * is_simulated), plot
+        )
+    if as_json:
+        arrays = [
+            {"times": x.times.tolist(), "loss": x.loss.tolist(), "energy_scale": x.energy_scale}
+            for x in fits
+        ]
+        show_json(
+            {
+                "simulated": is_simulated,
+                "fits": [asdict(x) | more for x, more in zip(fits, arrays, strict=True)],
+            }
+        )
+        return
+    for x in fits:
+        show(
+            f"T = {x.nominal_time:g} {x.time_unit}: T* = {x.time:.4g} (95%: {x.interval[0]:.4g} to "
+            f"{x.interval[1]:.4g}), energy scale {x.energy_scale:.3f}{' (simulated QPU)' * is_simulated}"
+        )
+
+
+@app.command(sort_key=4)
+def emulate(
+    *,
+    config_file: Path = Path("local-qpu.conf"),
+    topology: Literal["pegasus", "zephyr"] = "pegasus",
+    calibration_error: float = 0.01,
+    port: int = 0,
+    seed: int = 0,
+) -> None:
+    """Serve a simulated QPU on 127.0.0.1 until Ctrl-C, for rehearsal.
+
+    For example, with the second command in another terminal:
+    ```
+    annealearn qpu emulate
+    annealearn qpu run digits --preset paper-digits --budget 2 \\
+        --config-file local-qpu.conf --record rehearsal.sqlite
+    ```
+
+    Parameters
+    ----------
+    config_file
+        Where to write the Ocean configuration that points at it.
+    topology
+        The chip's graph.
+    calibration_error
+        The deviation of each coupler's fixed error.
+    port
+        A free one by default.
+    seed
+        Decides the dead qubits, the errors and the reads.
+    """
+    from annealearn.qpu import LocalQPU
+
+    settings: dict[str, Any] = {"calibration_error": calibration_error, "seed": seed, "port": port}
+    with LocalQPU(topology, config_file=config_file, **settings) as qpu:
+        say(
+            f"A simulated QPU is at {qpu.endpoint}. Pass --config-file {config_file}. Ctrl-C stops it."
+        )
+        threading.Event().wait()
