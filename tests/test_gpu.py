@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -53,11 +54,14 @@ def test_in_the_cuda_simulator():
 
 
 @pytest.mark.parametrize(("dtype", "suffix"), [(np.float32, "f32"), (np.float64, "f64")])
-def test_compiles_for_sm_90(dtype, suffix):
+def test_compiles_for_sm_90(dtype, suffix, monkeypatch):
     from numba import cuda, from_dtype, int64
 
     from annealearn.annealers.simulator import gpu_kernel
 
+    # numba-cuda asks the present card what to compile device functions for.
+    card = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)
     plane, table = from_dtype(dtype)[::1], from_dtype(dtype)[:, ::1]
     for kernel, signature in [
         (

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import traceback
 import unittest
 from contextlib import closing
@@ -238,6 +239,7 @@ def test_sigkill_at_each_stage(qpu):
         qpu.inject(stage, fault)
         child = subprocess.Popen(command)
         assert child.wait(120) == -9
+        time.sleep(0.5)  # for the dead child's request to leave the server
     subprocess.run(command, check=True)
     # 90 reads for the training rows, and 90 for the test rows.
     assert sum(problem["params"]["num_reads"] for problem in qpu.accepted) == 180

@@ -4,6 +4,7 @@ from scipy.special import softmax
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.svm import LinearSVC
 
 from annealearn.features.store import Store
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
@@ -49,6 +50,16 @@ def test_ridge_and_its_leave_one_out_match_refits(rng, columns):
     assert problem.solve(0.3)[0] == pytest.approx(refit(slice(None)).coef_, abs=1e-8)
     expected = [refit(np.arange(30) != row).predict(X[[row]])[0] for row in range(30)]
     assert problem.leave_one_out(0.3) == pytest.approx(np.array(expected), abs=1e-8)
+
+
+def test_margin_rounds_reach_the_squared_hinge_solution(rng):
+    X = rng.normal(size=(300, 5))
+    y = X[:, 0] + 0.5 * X[:, 1] ** 3 + rng.normal(0, 0.3, 300) > 0
+    ours = RidgeClassifierReadout(1.0, margin_rounds=300).fit(X, y).coef_[1]
+    machine = (
+        LinearSVC(C=0.5 / X.var(axis=0).sum(), intercept_scaling=100, tol=1e-8).fit(X, y).coef_[0]
+    )
+    assert ours / ours[0] == pytest.approx(machine / machine[0], abs=2e-3)
 
 
 def test_the_penalty_follows_the_noise(rng):

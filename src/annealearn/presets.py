@@ -9,6 +9,7 @@ from annealearn.features.tiles import Tiles
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule
 from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
+from annealearn.models.ridge import RidgeClassifierReadout
 from annealearn.models.softmax import SoftmaxReadout
 
 PAPER_CHIP = "Advantage_system7.1"
@@ -40,7 +41,7 @@ def images(
     elif min(sides) < 16:
         size, regions, n_tiles = min(4, *sides), 3, 8
     else:
-        size, regions, n_tiles = min(sides) // 4, 5, 5
+        size, regions, n_tiles = min(sides) // 4, 4, 8
     stride = max(round(size / 3.5), -(-max(sides) // 256))
     tiles = Tiles(
         n_tiles=n_tiles,
@@ -48,14 +49,18 @@ def images(
         gamma=1.3,
         offset=0.2,
         standardize=False,
-        n_components=20 if channels == 1 else 32,
+        n_components=16 if channels == 1 else 24,
         whiten=0.5,
     )
     window = {"size": size, "stride": stride, "regions": regions, "padding": (size - 1) // 2}
     encoder = Patches(shape, tiles, **window, contrast=0.01)
     # Pooling averages errors away, so a looser tol costs nothing.
     return AnnealClassifier(
-        encoder, Simulator(5.0, tol=1e-3), shots=shots, random_state=random_state
+        encoder,
+        Simulator(5.0, tol=1e-3),
+        readout=RidgeClassifierReadout(margin_rounds=10),
+        shots=shots,
+        random_state=random_state,
     )
 
 

@@ -39,17 +39,31 @@ class RidgeProblem:
         self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
         self.dtype = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
-        self.target_mean = weights @ targets / rows
-        self.targets = targets - self.target_mean
+        self._factored: tuple[float, Floats] | None = None
         self.mean = sum(weights[some] @ store.read(some) for some in store.slices(2**23)) / rows
         self.gram = self._gram()
         self.scale = float(np.trace(self.gram)) / rows or 1.0
+        self.set_targets(targets)
 
     @staticmethod
     def of(store: Store, targets: Floats, weights: Floats) -> "RidgeProblem":
         """Works over rows or over features, whichever are fewer. The weights must average 1."""
         kind = _OverRows if store.shape[0] <= store.shape[1] else _OverFeatures
         return kind(store, targets, weights)
+
+    def set_targets(self, targets: Floats) -> None:
+        """New targets cost far less than a new problem."""
+        self.target_mean = self.weights @ targets / len(targets)
+        self.targets = targets - self.target_mean
+
+    def fitted(self, alpha: float) -> Floats:
+        """The full fit's prediction for each row."""
+        coefficients, intercepts = self.solve(alpha)
+        columns = coefficients.T.astype(np.float32)
+        return (
+            np.vstack([self.store.read(some) @ columns for some in self.store.slices()])
+            + intercepts
+        )
 
     def leave_one_out(self, alpha: float) -> Floats:
         """For each row of `left_out`, the prediction of a fit to all other rows."""
@@ -63,10 +77,27 @@ class RidgeProblem:
         return coefficients.T.copy(), self.target_mean - self.mean @ coefficients
 
     def _factor(self, alpha: float) -> Floats:
-        checkpoint()
-        shifted = self.gram.copy(order="F")
-        shifted[np.diag_indices_from(shifted)] += alpha * self.scale
-        return np.asarray(cholesky(shifted, overwrite_a=True, check_finite=False))
+        """The last one is kept."""
+        if self._factored is None or self._factored[0] != alpha:
+            checkpoint()
+            self._factored = None
+            shifted = self._gram_to_factor()
+            shifted[np.diag_indices_from(shifted)] += alpha * self.scale
+            self._factored = alpha, cholesky(shifted, overwrite_a=True, check_finite=False)
+        return self._factored[1]
+
+    def _gram_to_factor(self) -> Floats:
+        return self.gram.copy(order="F")
+
+    def _correlations(self, columns: Floats) -> Floats:
+        """Xᵀ columns, for the centred and weighted X."""
+        weighted = self.roots[:, None] * columns
+        total = -np.outer(self.mean, weighted.sum(axis=0))
+        for some in self.store.slices(2**24):
+            checkpoint()
+            block = self.store.read(some).astype(self.dtype, copy=False)
+            total += (weighted[some].T.astype(self.dtype) @ block).T
+        return total
 
     def _centred(self, rows: slice) -> NDArray[np.floating]:
         block = np.subtract(self.store.read(rows), self.mean.astype(self.dtype), dtype=self.dtype)
@@ -85,12 +116,15 @@ class RidgeProblem:
 
 
 class _OverFeatures(RidgeProblem):
+    def set_targets(self, targets: Floats) -> None:
+        super().set_targets(targets)
+        self.moment = self._correlations(self.roots[:, None] * self.targets)
+
     def _gram(self) -> Floats:
         rows, columns = self.store.shape
         order = np.random.RandomState(0).permutation(np.flatnonzero(self.weights))
         self.left_out = np.sort(order[: max(_MOST_LEFT_OUT, 2**22 // columns)])
         self.sample = np.empty((self.left_out.size, columns), self.dtype)
-        self.moment = np.zeros((columns, self.targets.shape[1]))
         gram, part = (
             np.zeros((columns, columns), order="F"),
             np.zeros((columns,) * 2, self.dtype, "F"),
@@ -100,9 +134,6 @@ class _OverFeatures(RidgeProblem):
             checkpoint()
             block = self._centred(some)
             gram += syrk(1.0, block.T, c=part, overwrite_c=True)
-            self.moment += block.T @ (self.roots[some, None] * self.targets[some]).astype(
-                self.dtype
-            )
             first, last = np.searchsorted(self.left_out, [some.start, some.stop])
             self.sample[first:last] = block[self.left_out[first:last] - some.start]
         return gram
@@ -132,25 +163,23 @@ class _OverRows(RidgeProblem):
                 gram[upper, lower] = block @ (block if lower is upper else self._centred(lower)).T
         return gram
 
-    def _factor(self, alpha: float) -> Floats:
+    def _gram_to_factor(self) -> Floats:
         # Centring leaves the direction of the weights with eigenvalue 0. Lifting it changes no
         # solution, and keeps the inverse's diagonal from being swamped.
-        checkpoint()
-        shifted = blas.dsyr(self.scale, self.roots, a=self.gram)
-        shifted[np.diag_indices_from(shifted)] += alpha * self.scale
-        return np.asarray(cholesky(shifted, overwrite_a=True, check_finite=False))
+        return blas.dsyr(self.scale, self.roots, a=self.gram)
 
     def _duals(self, factor: Floats) -> Floats:
         weighted = self.roots[:, None] * self.targets
         return np.asarray(cho_solve((factor, False), weighted, check_finite=False))
 
     def _coefficients(self, factor: Floats) -> Floats:
-        duals = self._duals(factor)
-        return np.asarray(sum(self._centred(some).T @ duals[some] for some in self.store.slices()))
+        return self._correlations(self._duals(factor))
 
     def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
         rows, kept = len(self.weights), self.left_out
         residuals = penalty * self._duals(factor)[kept] / self.roots[kept, None]
-        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        inverse = lapack.dtrtri(
+            factor,
+        )[0]
         lifted = self.weights / (rows * (self.scale * rows + penalty))
         return residuals, penalty * (np.einsum("rk,rk->r", inverse, inverse) - lifted)[kept]

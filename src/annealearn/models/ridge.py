@@ -27,28 +27,26 @@ class _Ridge(LinearReadout):
         if self.alpha is not None:
             checks.positive("alpha", self.alpha)
 
-    def _fit_ridge(
+    def _tuned_problem(
         self, store: Store, targets: Floats, weights: Floats, importance: Floats | float = 1.0
-    ) -> tuple[NDArray[np.intp], Floats]:
-        """Returns some rows, and their leave-one-out predictions at the chosen penalty."""
+    ) -> RidgeProblem:
+        """Sets `alpha_`."""
         self.check_settings()
         with progress.task("Fitting the readout", 8) as done:
             problem = RidgeProblem.of(store, targets, weights)
             done(3)
             rows = problem.left_out
-            predictions = cache(problem.leave_one_out)
 
             def error(alpha: float) -> float:
                 try:
-                    squares = importance * (predictions(alpha) - targets[rows]) ** 2
+                    squares = importance * (problem.leave_one_out(alpha) - targets[rows]) ** 2
                 except np.linalg.LinAlgError:
                     return math.inf
                 done(1)
                 return float(weights[rows] @ squares.sum(axis=1))
 
             self.alpha_ = self.alpha or _best_alpha(error, problem.smallest_alpha, store.shape)
-            self.coef_, self.intercept_ = problem.solve(self.alpha_)
-            return rows, predictions(self.alpha_)
+            return problem
 
 
 def _best_alpha(error: Callable[[float], float], smallest: float, shape: tuple[int, ...]) -> float:
@@ -85,7 +83,10 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
         targets = checks.finite_array("y", y).reshape(len(y), -1)
         variances = targets.var(axis=0)
         # Each output has an equal say in the penalty, whatever its unit.
-        self._fit_ridge(store, targets, weights, 1 / np.where(variances > 0, variances, 1))
+        problem = self._tuned_problem(
+            store, targets, weights, 1 / np.where(variances > 0, variances, 1)
+        )
+        self.coef_, self.intercept_ = problem.solve(self.alpha_)
         self.flat_output_ = y.ndim == 1
         return self
 
@@ -102,7 +103,18 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
     ----------
     alpha : float, optional
         As for `RidgeRegressorReadout`.
+    margin_rounds : int
+        Each round stops penalising scores that are beyond their target on the right side, and
+        solves again. That tends to the squared hinge loss of a linear support vector machine.
     """
+
+    def __init__(self, alpha: float | None = None, margin_rounds: int = 0) -> None:
+        super().__init__(alpha)
+        self.margin_rounds = margin_rounds
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        checks.whole("margin_rounds", self.margin_rounds, least=0)
 
     def fit(
         self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -110,9 +122,21 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
         store, y, weights = self._training_set(X, y, sample_weight)
         self.classes_, labels = encode_classes(y)
         targets = np.equal.outer(labels, np.arange(len(self.classes_))).astype(np.float64)
-        rows, scores = self._fit_ridge(store, targets, weights)
-        gain, offsets = _calibration(scores, targets[rows], weights[rows])
-        self.coef_, self.intercept_ = gain * self.coef_, gain * self.intercept_ + offsets
+        problem = self._tuned_problem(store, targets, weights)
+        before: Floats | float = 0.0
+        for turn in range(self.margin_rounds):
+            scores = problem.fitted(self.alpha_)
+            ahead, before = (
+                scores + turn / (turn + 3) * (scores - before),
+                scores,
+            )  # Nesterov's step
+            problem.set_targets(np.where(targets, np.maximum(ahead, 1), np.minimum(ahead, 0)))
+        rows = problem.left_out
+        gain, offsets = _calibration(
+            problem.leave_one_out(self.alpha_), targets[rows], weights[rows]
+        )
+        coefficients, intercepts = problem.solve(self.alpha_)
+        self.coef_, self.intercept_ = gain * coefficients, gain * intercepts + offsets
         return self
 
 

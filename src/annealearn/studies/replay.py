@@ -25,13 +25,18 @@ from annealearn.studies.participation import participation
 Metrics = dict[str, float | None]
 
 
-def score_all(models: Sequence[AnnealModel], split: Split) -> Iterator[Metrics]:
-    """The models must share their encoder's and annealer's settings."""
+def score_all(
+    models: Sequence[AnnealModel], split: Split, linear: dict[str, dict[str, float]]
+) -> Iterator[Metrics]:
+    """The models must share their encoder's and annealer's settings.
+
+    `linear` keeps the linear model's scores on this split, for use with other anneals.
+    """
     X_train, X_test, y_train, y_test = split
     features = models[0].make_features()
     can_replay = features.part("annealer").has_exact_distributions
     features.set_params(shots=None if can_replay else features.shots).fit_encoder(X_train)
-    encoder, linear = features.encoder_, {}
+    encoder = features.encoder_
     with ExitStack() as stack:
         if can_replay:
             replay = _Replay(features.annealer_)
@@ -47,7 +52,7 @@ def score_all(models: Sequence[AnnealModel], split: Split) -> Iterator[Metrics]:
             fitted.fit(X_train, y_train)
             ratios = ratios or participation(features, X_train)
             readout = model.seeded_readout(fitted.features_.seed_)
-            if (key := fingerprint(readout)) not in linear:
+            if (key := fingerprint(encoder, readout)) not in linear:
                 linear[key] = linear_on_components(encoder, readout, split) or {}
             yield {
                 "train_score": fitted.training_score_,

@@ -188,8 +188,11 @@ def _compute(points: list[_Point], split: Split) -> Iterator[tuple[_Point, Metri
         groups[fingerprint(point.model.encoder, point.model.annealer)].append(point)
     address = getattr(points[0].model.annealer, "scheduler", None) if points else None
     if address is None or len(groups) == 1:  # a lone anneal is better shared out by rows
+        linear: dict[str, dict[str, float]] = {}
         for group in groups.values():
-            yield from zip(group, score_all([point.model for point in group], split), strict=True)
+            yield from zip(
+                group, score_all([point.model for point in group], split, linear), strict=True
+            )
         return
     with cluster.connect(address) as client:
         from distributed import as_completed
@@ -206,4 +209,6 @@ def _compute(points: list[_Point], split: Split) -> Iterator[tuple[_Point, Metri
 
 
 def _score_on_worker(models: list[AnnealModel], split: Split) -> list[Metrics]:
-    return list(score_all([configure(model, scheduler=None, n_jobs=1) for model in models], split))
+    return list(
+        score_all([configure(model, scheduler=None, n_jobs=1) for model in models], split, {})
+    )

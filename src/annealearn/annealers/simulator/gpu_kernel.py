@@ -8,11 +8,13 @@ whole rows, every layer runs before it is written back.
 import math
 from typing import Any
 
+import numpy as np
+
 from annealearn import checks
 from annealearn.annealers.simulator.passes import rotate_two
 
 with checks.needs_extra("gpu"):
-    from numba import cuda
+    from numba import cuda, from_dtype
 
 DeviceArray = Any
 
@@ -88,6 +90,8 @@ def _place(k: int, run: int, first: int, count: int) -> int:
 def make_sweep(dtype: Any) -> Any:
     """The kernel for one precision, since shared memory needs a constant type."""
 
+    number = from_dtype(np.dtype(dtype))
+
     def sweep(
         real: DeviceArray,
         imag: DeviceArray,
@@ -102,7 +106,7 @@ def make_sweep(dtype: Any) -> Any:
 
         The pass that starts at bit 0 applies the phase and the scale before that.
         """
-        tile, size = cuda.shared.array(0, dtype), 1 << (run + count)
+        tile, size = cuda.shared.array(0, number), 1 << (run + count)
         for k in range(cuda.threadIdx.x, size, cuda.blockDim.x):
             at = _place(k, run, first, count)
             tile[_padded(k)], tile[_padded(size + k)] = real[at], imag[at]
