@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from annealearn import AnnealClassifier, AnnealFeatures, AnnealRegressor, Tiles, presets
+from annealearn import AnnealClassifier, AnnealFeatures, AnnealRegressor, TableModel, Tiles, presets
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
 from annealearn.models.settings import configure
 
@@ -53,6 +53,18 @@ def test_frames_in_and_out(digits):
     assert features.transform(frame).columns[-1] == "tile1_sqrt_p_111111"
     with pytest.raises(ValueError, match="same order"):
         features.transform(frame.iloc[:, ::-1])
+
+
+def test_a_table_model_reads_values_not_dtypes():
+    X, y = datasets.load_iris(return_X_y=True)
+    table = (
+        pd.DataFrame(X)
+        .astype(object)
+        .assign(code=pd.Categorical(y % 2), word=["Red", "red", "Blue"] * 50)
+    )
+    model = TableModel(AnnealClassifier(Tiles(n_tiles=4))).fit(table, y)
+    assert model.columns_.categories_ == {"code": ["0", "1"], "word": ["Blue", "Red"]}
+    assert not model.columns_.unseen(table.assign(code=y % 2.0))
 
 
 def test_any_estimator_can_be_the_readout(digits):

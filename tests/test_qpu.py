@@ -186,6 +186,38 @@ def test_a_graph_change_in_mid_run(qpu):
     assert qpu.accepted[0]["solver"] != qpu.accepted[1]["solver"]
 
 
+@pytest.mark.parametrize("status", [404, 410])
+def test_an_answer_that_is_withheld_is_not_bought_again_unasked(qpu, status):
+    qpu.inject("answer", status)
+    with pytest.raises(QPUError, match="no answer for 1 problem"):
+        features(qpu).fit_transform(X)
+    features(qpu).fit_transform(X)
+    assert len(qpu.accepted) == 1
+
+
+def test_a_post_is_not_repeated_behind_a_proxy(qpu):
+    Path("proxy.conf").write_text(f"{qpu.config_file.read_text()}proxy = {qpu.endpoint}\n")
+    qpu.inject("after_accepting", "drop")
+    features(qpu, config_file="proxy.conf").fit_transform(X)
+    assert len(qpu.accepted) == 1
+
+
+def test_answers_come_home_while_the_solver_is_offline(qpu):
+    qpu.inject("answer", *[503] * 7)
+    with pytest.raises(QPUError):
+        features(qpu).fit_transform(X)
+    qpu._model.description["status"] = "OFFLINE"
+    features(qpu).annealer.collect()
+    assert features(qpu, budget=None).fit_transform(X).shape == (40, 32)
+
+
+def test_the_profile_in_the_environment_is_obeyed(qpu, monkeypatch):
+    right = qpu.config_file.read_text().replace("defaults", "rehearsal")
+    Path("two.conf").write_text(right.replace("rehearsal", "first") + right)
+    monkeypatch.setenv("DWAVE_PROFILE", "rehearsal")
+    assert features(qpu, config_file="two.conf").fit_transform(X).shape == (40, 32)
+
+
 def test_spent_quota(qpu):
     qpu.quota = 0.04
     with pytest.raises(QPUError, match="insufficient remaining solver access time"):
@@ -311,7 +343,9 @@ def test_the_token_goes_nowhere(qpu):
 def test_a_rehearsal_is_never_taken_for_another_solver(qpu):
     features(qpu).fit_transform(X)
     with pytest.raises(ValueError, match="simulated answers from local_pegasus"):
-        features(qpu, solver="Advantage_system4").fit_transform(X)
+        features(qpu, solver="Advantage_system4", budget=None).fit_transform(X)
+    with pytest.raises(QPUError, match="not available"):
+        features(qpu, solver='{"topology__type": "zephyr"}').fit_transform(X + 1)
 
 
 def test_a_record_of_format_1_answers_offline():

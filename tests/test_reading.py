@@ -116,6 +116,54 @@ def test_the_task_is_inferred_and_can_be_overridden(tmp_path):
     assert read(tmp_path, text(), target="count", task="regression").y[:3].tolist() == [0, 1, 4]
 
 
+def test_encodings(tmp_path):
+    assert read(tmp_path, "£,kind\n1,año\n".encode("cp1252")).y.tolist() == ["año"]
+    assert read(tmp_path, "x,kind\n1,дуб\n".encode("cp1251"), encoding="cp1251").y.tolist() == [
+        "дуб"
+    ]
+
+
+def test_a_saved_row_index_cannot_leak_the_label(tmp_path):
+    assert (
+        "__index_level_0__"
+        in read(tmp_path, CLEAN.drop([2, 3, 7]).to_parquet(), "t.parquet").left_out
+    )
+
+
+def test_a_value_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(ValueError, match="--target; the columns are 'a', 'smoker'"):
+        read(tmp_path, "a,smoker\n1,y\n2,n\n", target=None)
+
+
+def test_one_spelling_for_each_label(tmp_path):
+    labels = ["CAT", "cat", "cat", "a", "A", "1", "1.0"]
+    data = read(tmp_path, "x,kind\n" + "".join(f"0.5,{label}\n" for label in labels))
+    assert data.y.tolist() == ["cat", "cat", "cat", "a", "A", "1", "1"]
+    with pytest.raises(ValueError, match="row 6, column 'kind': 'oops' is not a number"):
+        read(tmp_path, "x,kind\n" + "5,0\n5,1\n" * 2 + "5,oops\n")
+
+
+def test_decisions_hold_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("annealearn.io.table._CELLS_PER_BLOCK", 1)
+    data = read(tmp_path, "x,kind\n" + "none,a\n" * 300 + "mild,b\n" * 300)
+    assert data.X["x"].value_counts().to_dict() == {"none": 300, "mild": 300}
+    with pytest.raises(ValueError, match="row 2, column 'x': 'oops' is not a number"):
+        read(tmp_path, "x,kind\noops,a\n" + ",a\n" * 300 + "1.5,b\n" * 300)
+    with pytest.raises(ValueError, match=r"row 302.*another decimal mark"):
+        read(tmp_path, "x\tkind\n" + "1.234\ta\n" * 300 + "1.234,5\tb\n")
+
+
+def test_decimal_marks_come_only_from_text_that_is_used(tmp_path):
+    assert read(tmp_path, "w\th\tkind\n5.342\t0,13\ta\n").X["w"].tolist() == [5342]
+    with pytest.raises(ValueError, match="pass --decimal"):
+        read(tmp_path, 'w,note,kind\n"1,250","1,2",a\n', ignore=["note"])
+    with xlsxwriter.Workbook(tmp_path / "mixed.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([["x", "kind"], [1.234, "a"], ["1,5", "b"]]):
+            sheet.write_row(place, 0, row)
+    assert load_dataset(tmp_path / "mixed.xlsx", target="kind").X["x"].tolist() == [1.234, 1.5]
+
+
 def idx_bytes(array):
     return (
         bytes([0, 0, 8, array.ndim])

@@ -35,6 +35,8 @@ class FileOptions:
     "The worksheet, where a workbook has several tables."
     decimal: Literal[".", ","] | None = None
     "The decimal mark, where the file leaves it in doubt."
+    encoding: str | None = None
+    "For text that is neither Unicode nor Windows-1252, such as cp1251 or shift_jis."
 
 
 @Parameter(name="*", group=_READING)

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from annealearn.io.table import Table, name_key
+from annealearn.io.cells import cell_text
+from annealearn.io.table import Table, category_key, name_key
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CATEGORIES = 100
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
 class Columns(TransformerMixin, BaseEstimator):
@@ -24,7 +26,7 @@ class Columns(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: "pd.DataFrame", y: object = None) -> Self:
-        from pandas.api.types import is_numeric_dtype
+        from pandas.api.types import infer_dtype, is_numeric_dtype
 
         if not hasattr(X, "columns"):
             raise TypeError(f"X must be a DataFrame, got {type(X).__name__}")
@@ -33,13 +35,18 @@ class Columns(TransformerMixin, BaseEstimator):
         self.marked_: list[str] = []
         self.categories_: dict[str, list[str]] = {}
         for name, column in self._find(X).items():
-            if is_numeric_dtype(column):
+            if is_numeric_dtype(column) or (
+                column.dtype == object and infer_dtype(column) in _NUMERIC
+            ):
                 values = _numbers(name, column)
                 present = values[~np.isnan(values)]
                 self.medians_[name] = float(np.median(present)) if present.size else 0.0
                 self.marked_ += [name] * (present.size < values.size)
             else:
-                counts = Counter(str(cell).strip() for cell in column.dropna())
+                spellings = Counter(cell_text(cell).strip() for cell in column.dropna())
+                counts, usual = Counter[str](), dict[str, str]()
+                for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
+                    counts[usual.setdefault(category_key(text), text)] += spellings[text]
                 commonest = sorted(counts, key=lambda text: (-counts[text], text))
                 # In an order that does not depend on letter case or on the order of the rows.
                 self.categories_[name] = sorted(sorted(commonest[:MOST_CATEGORIES]), key=name_key)
@@ -73,7 +80,7 @@ class Columns(TransformerMixin, BaseEstimator):
         exact = {text: code for code, text in enumerate(self.categories_[name])}
         alike = {name_key(text): code for text, code in exact.items()}
         places, distinct = column.factorize()
-        texts = (str(cell).strip() for cell in distinct)
+        texts = (cell_text(cell).strip() for cell in distinct)
         codes = [exact.get(text, alike.get(name_key(text), -1)) for text in texts]
         return np.array([*codes, -2])[places]
 

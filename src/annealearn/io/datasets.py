@@ -13,6 +13,7 @@ from annealearn import checks
 from annealearn.io.arrays import Array, flat, read_npz
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx_pair
 from annealearn.io.sources import locate, npz_array, npz_table, open_table
+from annealearn.io.table import name_key
 
 Split = tuple[Any, Any, Array, Array]
 
@@ -74,12 +75,16 @@ def load_dataset(
     test : optional
         A separate test set with the same columns.
     **reading
-        `target`, `ignore`, `categories`, `numbers`, `task`, `sheet` and `decimal`, as on the
-        command line.
+        `target`, `ignore`, `categories`, `numbers`, `task`, `sheet`, `decimal` and `encoding`,
+        as on the command line.
     """
     from annealearn.io import frames
 
     options = frames.Reading(**reading)
+    if test is not None and Path(test).is_file() and Path(test).resolve() == Path(source).resolve():
+        raise ValueError(
+            f"the test file is the training file, {source}; its score would mean nothing"
+        )
     if (data := _load_arrays(source, options.target)) is not None:
         if options.ignore or options.categories:
             raise ValueError(f"{source} has no named columns for --ignore or --categories")
@@ -89,19 +94,22 @@ def load_dataset(
             has_own = other.y_test is not None
             X_test, y_test = (other.X_test, other.y_test) if has_own else (other.X, other.y)
             data = replace(data, X_test=X_test, y_test=y_test)
-        task = frames.checked_task(options.task or frames.infer_task(data.y, len(data.y)))
-        is_idx_labels = options.task is None and data.y.dtype == np.uint8
-        return replace(data, name=str(source), task="classification" if is_idx_labels else task)
-    wanted = [options.target] if options.target else list(frames.USUAL_TARGETS)
+        is_idx = Path(source).suffix.lower() != ".npz" and data.y.dtype.kind in "ui"
+        inferred = "classification" if is_idx else frames.infer_task(data.y, len(data.y))
+        data = replace(data, name=str(source), task=frames.checked_task(options.task or inferred))
+        if data.task == "classification" and data.y.dtype.kind == "f" and (data.y % 1).any():
+            y_test = None if data.y_test is None else data.y_test.astype(str)
+            data = replace(data, y=data.y.astype(str), y_test=y_test)
+        return replace(data, target=options.target or data.target)
+    form = options.sheet, options.decimal, options.encoding
+    wanted = [options.target] if options.target else []
     wanted += [*options.ignore, *options.categories, *options.numbers]
-    read = frames.read_labelled(
-        open_table(Path(source), wanted, options.sheet, options.decimal), options
-    )
+    read = frames.read_labelled(open_table(Path(source), wanted, *form), options)
     data = Dataset(read.X, read.y, name=str(source), task=read.task, target=read.target)
     data = replace(data, unlabelled_rows=int(read.unlabelled_rows), left_out=read.left_out)
     if test is None:
         return data
-    table = open_table(Path(test), [read.target, *read.kinds], options.sheet, options.decimal)
+    table = open_table(Path(test), [read.target, *read.kinds], *form)
     held = frames.read_like(table, read)
     unlabelled = data.unlabelled_rows + int(held.unlabelled_rows)
     return replace(data, X_test=held.X, y_test=held.y, unlabelled_rows=unlabelled)
@@ -138,7 +146,8 @@ def _from_npz(path: Path, target: str | None) -> Dataset | None:
     y = npz_array(arrays, *([target] if target else ["y_train", "y", "labels", "label", "target"]))
     if y is None:
         raise ValueError(f"{path}: name the array of labels with --target; it has {list(arrays)}")
-    X_test, y_test = npz_array(arrays, "x_test"), npz_array(arrays, "y_test")
+    test_name = name_key(target or "y").removesuffix("_train") + "_test"
+    X_test, y_test = npz_array(arrays, "x_test"), npz_array(arrays, test_name)
     if X_test is None or y_test is None or X_test is X:
         return _from_arrays(path, (X, y), None)
     return _from_arrays(path, (X, y), (X_test, y_test))

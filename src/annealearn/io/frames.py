@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from annealearn.io import numbers
-from annealearn.io.table import Block, Table, name_key
+from annealearn.io.table import Block, Table, category_key, name_key
 from annealearn.io.text import listed
 
 Array = NDArray[Any]
@@ -21,7 +21,10 @@ USUAL_TARGETS = ("target", "label", "class", "y")
 MOST_CLASSES_INFERRED = 30
 
 _ADVICE = "; correct it, or pass the column to --categories or --ignore"
-_IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id$|^id[\W_]|^(?:index|row|no\.?|nr\.?|#)$)|[a-z]I[Dd]$")
+_IDENTIFIER = re.compile(
+    r"(?i:(?:^|[\W_])id$|^id[\W_]|^(?:index|row|no\.?|nr\.?|#|__index_level_\d+__|unnamed: \d+)$)"
+    r"|[a-z]I[Dd]$"
+)
 _DATE = re.compile(
     r"(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}"
     r"|[^\W\d]{3,9}\.? \d{1,2},? \d{4})(?:,?[ T]\d{1,2}:\d\d.*)?"
@@ -39,6 +42,7 @@ class Reading:
     task: str | None = None
     sheet: str | None = None
     decimal: str | None = None
+    encoding: str | None = None
 
 
 @dataclass
@@ -60,16 +64,13 @@ class LabelledFrame:
 def frames(table: Table, kinds: Mapping[str, str]) -> Iterator[tuple[Block, pd.DataFrame]]:
     """The named columns, block by block, read as the given kinds."""
     places = dict(zip(kinds, table.find(list(kinds)), strict=True))
+    table.ignored = set(range(len(table.names))) - set(places.values())
     for block in table.blocks():
-        yield (
-            block,
-            _frame(
-                {
-                    name: block.numbers(place) if kinds[name] == NUMBER else block.categories(place)
-                    for name, place in places.items()
-                }
-            ),
-        )
+        read: dict[str, Callable[[int], Array]] = {
+            NUMBER: block.numbers,
+            CATEGORY: block.categories,
+        }
+        yield block, _frame({name: read[kinds[name]](place) for name, place in places.items()})
 
 
 def _frame(columns: Mapping[str, Array]) -> pd.DataFrame:
@@ -80,6 +81,7 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
     """Read a training table, inferring what `reading` leaves open."""
     target = _target_place(table, reading.target)
     skipped = {target, *_places(table, reading.ignore)}
+    table.ignored = skipped - {target}
     forced = dict.fromkeys(_places(table, reading.categories), CATEGORY)
     forced |= dict.fromkeys(_places(table, reading.numbers), NUMBER)
     used = [place for place, name in enumerate(table.names) if name and place not in skipped]
@@ -149,28 +151,40 @@ def _mostly_numbers(counts: Mapping[str, int]) -> bool | None:
 
 
 class _Column:
-    """Takes its kind from the first block in which it has any value."""
+    """Takes its kind from the first block in which it has any value, and checks that at the end."""
 
     def __init__(self, place: int, kind: str | None) -> None:
-        self.place, self.kind, self.leading_empty = place, kind, 0
+        self.place, self.kind = place, kind
         self.parts: list[Array] = []
+        self.first_word: ValueError | None = None
 
     def add(self, block: Block) -> None:
         cells = block.columns[self.place]
         if self.kind is None:
             is_number = isinstance(cells, np.ndarray) or _mostly_numbers(Counter(cells))
-            if is_number is None:
-                self.leading_empty += len(block)
-                return
-            self.kind = NUMBER if is_number else CATEGORY
+            if is_number:
+                self.kind, self.parts = NUMBER, [np.full(len(part), np.nan) for part in self.parts]
+            elif is_number is not None:
+                self.kind, self.first_word = CATEGORY, _first_word(block, self.place, _ADVICE)
         if self.kind == NUMBER:
             self.parts.append(block.numbers(self.place, _ADVICE))
         else:
             self.parts.append(block.categories(self.place))
 
     def values(self) -> Array:
-        empty = np.full(self.leading_empty, None if self.kind == CATEGORY else np.nan)
-        return np.concatenate([empty, *self.parts])
+        values = np.concatenate(self.parts)
+        if self.first_word and _mostly_numbers(Counter(values[pd.notna(values)])):
+            raise self.first_word
+        return values if self.kind else np.full(values.size, np.nan)
+
+
+def _first_word(block: Block, place: int, advice: str) -> ValueError | None:
+    """The error that names the column's first cell that is no number, if it has one."""
+    texts = block.texts(place)
+    word = next((text for text in dict.fromkeys(texts) if not numbers.is_number(text)), None)
+    return (
+        None if word is None else block.error(texts.index(word), place, f"is not a number{advice}")
+    )
 
 
 def _reason_to_leave_out(name: str, values: Array, is_alone: bool) -> str | None:
@@ -215,13 +229,16 @@ class _Labels:
             raise ValueError(
                 f"{self.table.source}: column {self.table.names[self.place]!r} is empty"
             )
+        advice = "; correct it, or pass --task classification"
+        words = (n for text, n in counts.items() if not numbers.is_number(text))
+        if task is None and _mostly_numbers(counts) and 0 < sum(words) <= max(1, len(texts) // 100):
+            raise next(filter(None, (_first_word(x, self.place, advice) for x in self.blocks)))
         if checked_task(task or _task_of_texts(counts)) == "regression":
-            advice = "; correct it, or pass --task classification"
             values = np.concatenate([block.numbers(self.place, advice) for block in self.blocks])
             return values[~np.isnan(values)], "regression", ~np.isnan(values)
-        # "1" and "1.0" are one class, spelled as it first came.
+        # "1" and "1.0" are one class, as are "Yes" and "yes", in its commonest spelling.
         first: dict[object, str] = {}
-        spelled = [*([] if known is None else dict.fromkeys(known)), *counts]
+        spelled = [*([] if known is None else dict.fromkeys(known)), *dict(counts.most_common())]
         same = {text: first.setdefault(_class_key(text), text) for text in spelled}
         has_label = pd.notna(texts)
         return (
@@ -232,9 +249,7 @@ class _Labels:
 
 
 def _class_key(text: str) -> str:
-    if text.casefold() in ("true", "false"):
-        return text.casefold()
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", category_key(text))
 
 
 def checked_task(task: str) -> str:

@@ -45,6 +45,10 @@ def is_number(cell: str) -> bool:
     return any(read_number(cell, decimal) is not None for decimal in ".,")
 
 
+def is_ambiguous(cell: str) -> bool:
+    return all(read_number(cell, decimal) is not None for decimal in ".,")
+
+
 def decimal_marks_shown(cells: Iterable[str]) -> set[str]:
     """The marks that some cell proves: "5,1" proves a comma, while "1,234" proves nothing."""
     shown = set()

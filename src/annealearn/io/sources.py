@@ -29,7 +29,11 @@ def locate(source: str | Path) -> Path | None:
 
 
 def open_table(
-    source: str | Path, wanted: Sequence[str], sheet: str | None = None, decimal: str | None = None
+    source: str | Path,
+    wanted: Sequence[str],
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """The table whose header best matches the `wanted` names. Of a data set, its test images."""
     if decimal not in (None, ".", ","):
@@ -51,7 +55,7 @@ def open_table(
         return ParquetTable(path, decimal)
     if suffix in WORKBOOK_SUFFIXES:
         return _sheet_table(Workbook(path), wanted, sheet, decimal)
-    return CellTable.from_text(path, wanted, decimal=decimal)
+    return CellTable.from_text(path, wanted, encoding, decimal=decimal)
 
 
 def npz_array(arrays: dict[str, Array], *names: str) -> Array | None:
@@ -87,6 +91,6 @@ def _sheet_table(
         raise ValueError(f"{book.path} is empty")
     best = max(table.header_fit for table in tables.values())
     likely = [name for name, table in tables.items() if table.header_fit == best]
-    if len(likely) > 1 and best[0]:
+    if len(likely) > 1 and (best[0] or not wanted):
         raise ValueError(f"{book.path} has tables in sheets {listed(likely)}; choose with --sheet")
     return tables[likely[0]]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn.io import numbers
-from annealearn.io.cells import NumberedRows, TextFile, Workbook, cell_text
+from annealearn.io.cells import NumberedRows, TextFile, TypedNumber, Workbook, cell_text
 from annealearn.io.text import listed
 
 MOST_COLUMNS = 100_000
@@ -20,6 +20,12 @@ _HEADER_WITHIN = 100  # rows
 _CELLS_PER_BLOCK = 2**18
 
 Cells = Sequence[str] | NDArray[Any]
+
+
+def category_key(text: str) -> str:
+    """Like `name_key`, but short codes such as "Aa" and "AA" keep their case."""
+    key = name_key(text)
+    return key if len(key) > 2 or key == "no" else unicodedata.normalize("NFKC", text.strip())
 
 
 class EmptyTableError(ValueError):
@@ -44,7 +50,7 @@ class Block:
 
     def texts(self, column: int) -> Sequence[str]:
         cells = self.columns[column]
-        return [cell_text(x) for x in cells.tolist()] if isinstance(cells, np.ndarray) else cells
+        return [cell_text(x) for x in cells] if isinstance(cells, np.ndarray) else cells
 
     def categories(self, column: int) -> NDArray[np.object_]:
         """Text without stray spaces, or None where a cell is empty."""
@@ -58,6 +64,10 @@ class Block:
         cells = self.columns[column]
         if isinstance(cells, np.ndarray):
             values = cells.astype(np.float64)
+        elif self.table.has_typed_cells:
+            values = self._parse(column, _untyped(cells), advice)
+            typed = [k for k, cell in enumerate(cells) if type(cell) is TypedNumber]
+            values[typed] = [float(cells[k]) for k in typed]
         else:
             values = self._parse(column, cells, advice)
         if (infinite := np.flatnonzero(np.isinf(values))).size:
@@ -86,21 +96,19 @@ class Block:
         if known := table.decimal or table.decimal_marks.get(column):
             return known
         text = "".join(cells)
-        if "," not in text and ("." not in text or not table.may_group_with_points):
+        if "," not in text and "." not in text:
             return "."
         shown = numbers.decimal_marks_shown(cells[:200]) or numbers.decimal_marks_shown(cells)
-        for other in self.columns if not shown else []:
-            if not isinstance(other, np.ndarray):
-                shown |= numbers.decimal_marks_shown(other[:200])
-        marked = [k for k, x in enumerate(cells) if re.search(r"\d[.,]\d{3}", x)]
-        if len(shown) == 1:
-            table.decimal_marks[column] = shown.pop()
-        elif doubtful := [k for k in marked if numbers.is_number(cells[k])][:1]:
-            problem = (
-                "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
-            )
-            raise self.error(doubtful[0], column, problem)
-        return table.decimal_marks.get(column, ".")
+        for place, other in enumerate(self.columns if not shown else []):
+            if not (isinstance(other, np.ndarray) or place in table.ignored):
+                shown |= numbers.decimal_marks_shown(_untyped(other[:200]))
+        # With nothing against it, a point is a decimal mark, except in a semicolon file.
+        marks = "[.,]" if shown or table.may_group_with_points else ","
+        for row, cell in enumerate(cells if len(shown) != 1 else []):
+            if re.search(rf"\d{marks}\d{{3}}", cell) and numbers.is_ambiguous(cell):
+                advice = "pass --decimal . or --decimal ,"
+                raise self.error(row, column, f"has a decimal mark or a thousands mark; {advice}")
+        return table.decimal_marks.setdefault(column, shown.pop() if len(shown) == 1 else ".")
 
     def error(self, row: Any, column: int, problem: str) -> ValueError:
         cell, name = self.texts(column)[row][:60], self.table.names[column]
@@ -112,6 +120,7 @@ class Table:
     """Named columns, read in blocks. Subclasses say where the cells come from."""
 
     may_group_with_points = False
+    has_typed_cells = False
 
     def __init__(self, source: str, names: Sequence[str], decimal: str | None = None) -> None:
         if len(names) > MOST_COLUMNS:
@@ -119,6 +128,8 @@ class Table:
         self.source, self.decimal = source, decimal
         self.names = [" ".join(name.split()) for name in names]
         self.decimal_marks: dict[int, str] = {}
+        self.ignored: set[int] = set()  # columns that have no say in the decimal mark
+        self.blank_rows = 0  # seen so far between rows of data
         self.block_rows = max(_CELLS_PER_BLOCK // max(len(names), 1), 256)
 
     def blocks(self) -> Iterator[Block]:
@@ -171,8 +182,10 @@ class CellTable(Table):
         super().__init__(source, self._header, decimal)
 
     @classmethod
-    def from_text(cls, path: Path, wanted: Sequence[str], **options: Any) -> "CellTable":
-        text = TextFile(path)
+    def from_text(
+        cls, path: Path, wanted: Sequence[str], encoding: str | None = None, **options: Any
+    ) -> "CellTable":
+        text = TextFile(path, encoding)
         table = cls(str(path), text.rows, wanted, **options)
         table.may_group_with_points = text.delimiter == ";"
         return table
@@ -181,7 +194,9 @@ class CellTable(Table):
     def from_sheet(
         cls, book: Workbook, sheet: str, wanted: Sequence[str], **options: Any
     ) -> "CellTable":
-        return cls(f"{book.path}, sheet {sheet!r}", lambda: book.rows(sheet), wanted, **options)
+        table = cls(f"{book.path}, sheet {sheet!r}", lambda: book.rows(sheet), wanted, **options)
+        table.has_typed_cells = True
+        return table
 
     def blocks(self) -> Iterator[Block]:
         rows = self._data_rows()
@@ -190,12 +205,16 @@ class CellTable(Table):
             yield Block(self, list(zip(*cells, strict=True)), row_numbers)
 
     def _data_rows(self) -> NumberedRows:
-        header, width = self._header, len(self._header)
+        header, width, blanks = self._header, len(self._header), 0
         named = max(place for place, name in enumerate(self.names) if name) + 1
         for number, row in self._rows():
             is_blank = not (row and row[0].strip()) and not _filled(row)
-            if number <= self._header_row or is_blank or row == header:
+            if number <= self._header_row or row == header:
                 continue
+            if is_blank and (width > 1 or not row):  # in one column, "" is an empty cell
+                blanks += bool(row)
+                continue
+            self.blank_rows, blanks = self.blank_rows + blanks, 0
             if len(row) != width:
                 if len(row) < named or _filled(row[width:]):
                     raise ValueError(
@@ -204,6 +223,10 @@ class CellTable(Table):
                     )
                 row = (row + [""] * width)[:width]
             yield number, row
+
+
+def _untyped(cells: Sequence[str]) -> list[str]:
+    return ["" if type(cell) is TypedNumber else cell for cell in cells]
 
 
 def _filled(cells: Sequence[str]) -> int:

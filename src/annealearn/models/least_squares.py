@@ -1,5 +1,7 @@
 """Weighted ridge regression with exact leave-one-out predictions, from a store of any height."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
@@ -37,7 +39,7 @@ class RidgeProblem:
         )  # fmt: skip
         is_large = rows * columns * side > _SINGLE_PRECISION_FROM
         self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
-        self.dtype = np.float32 if is_large else np.float64
+        self.dtype: Any = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
         self._factored: tuple[float, Floats] | None = None
         self.mean = sum(weights[some] @ store.read(some) for some in store.slices(2**23)) / rows

@@ -34,8 +34,12 @@ def configure(model: Model, **settings: Any) -> Model:
     disorder, realisations, readout_error, n_jobs, scheduler, device, gamma, offset, fields, tiles,
     qubits, graph, readout ("ridge" or "softmax") and epochs.
     """
+    if {"qubits", "graph"} <= settings.keys():
+        raise ValueError("qubits and graph both set the graph; give one of them")
     model = clone(model)
     if isinstance(settings.get("readout"), str):
+        if settings["readout"] == "ridge":  # so that a grid can hold both readouts
+            settings.pop("epochs", None)
         settings["readout"] = _named_readout(settings["readout"], model)
     for name in model.default_parts():
         if name in settings:

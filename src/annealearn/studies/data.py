@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_X_y
 
 from annealearn.features.columns import Columns
-from annealearn.io.datasets import Dataset, Split, load_dataset
+from annealearn.io.datasets import Array, Dataset, Split, load_dataset
 from annealearn.models.estimators import AnnealClassifier, AnnealModel, AnnealRegressor
 
 Data = Dataset | str | PathLike[str] | tuple[Any, ...]
@@ -30,8 +30,12 @@ def as_dataset(data: Data, model: AnnealModel | None) -> Dataset:
     for X, y in zip(data[: len(data) // 2], data[len(data) // 2 :], strict=True):
         if len(X) != len(y):
             raise ValueError(f"X has {len(X):,} rows but y has {len(y):,}")
-        parts += [X if hasattr(X, "iloc") else np.asarray(X), np.asarray(y)]
+        parts += [X if hasattr(X, "iloc") else np.asarray(X), _flat_if_one_column(np.asarray(y))]
     return replace(Dataset(*parts), task=task or infer_task(parts[1], len(parts[1])))
+
+
+def _flat_if_one_column(y: Array) -> Array:
+    return y[:, 0] if y.shape[1:] == (1,) else y
 
 
 def default_model(data: Dataset) -> AnnealModel:

@@ -56,7 +56,7 @@ def summarise_record(path: str | PathLike[str]) -> dict[str, Any]:
             "simulated": simulated_chip is not None,
             "problems_answered": record.count(states.ANSWERED),
             "problems_unsettled": len(record.unsettled()),
-            "problems_failed": record.count(states.FAILED) + record.count(states.LOST),
+            "problems_failed": record.count(states.FAILED),
             "seconds_spent": record.spent(),
         }
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from annealearn import checks
 from annealearn.compute.threads import row_slices
-from annealearn.io.arrays import Array, ArrayTable
+from annealearn.io.arrays import Array, ArrayTable, default_names
 from annealearn.io.frames import CATEGORY, NUMBER, frames
 from annealearn.io.numbers import is_number
 from annealearn.io.output import Columns
@@ -57,6 +57,14 @@ def features_of_file(model: Any, source: str | Path, **reading: str | None) -> O
     return features.get_feature_names_out().tolist(), columns
 
 
+def warn_of_unseen(counts: Mapping[str, int]) -> None:
+    for name, count in counts.items():
+        logger.warning(
+            f"Column {name!r}: {count:,} cell(s) hold a category that training did not see, "
+            "and were treated as empty."
+        )
+
+
 def input_blocks(model: Any, source: str | Path, **reading: str | None) -> Iterator[Array]:
     """The file's rows as the numbers that the model's encoder takes."""
     blocks = _blocks(model, source, reading)
@@ -71,21 +79,27 @@ def input_blocks(model: Any, source: str | Path, **reading: str | None) -> Itera
 
 def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator[Array]:
     if isinstance(model, TableModel):
-        columns, unseen = model.columns_, Counter[str]()
+        columns, unseen, empty = model.columns_, Counter[str](), 0
         kinds = {
             name: CATEGORY if name in columns.categories_ else NUMBER for name in columns.names_
         }
-        for _, frame in frames(open_table(source, columns.names_, **reading), kinds):
+        table = open_table(source, columns.names_, **reading)
+        for _, frame in frames(table, kinds):
             unseen.update(columns.unseen(frame))
+            empty += int(frame.isna().sum().sum())
             yield columns.transform(frame)
-        for name, count in unseen.items():
-            logger.warning(
-                f"Column {name!r}: {count:,} cell(s) hold a category that training did not see, "
-                "and were treated as empty."
-            )
+        warn_of_unseen(unseen)
+        if empty:
+            logger.warning(f"{empty:,} empty cell(s) were filled from the training rows.")
+        if table.blank_rows:
+            logger.warning(f"Skipped {table.blank_rows:,} blank row(s) between the rows of data.")
         return
     names = list(getattr(model, "feature_names_in_", []))
     table = open_table(source, names, **reading)
+    if not (names or isinstance(table, ArrayTable)) and {*default_names(model.n_features_in_)} <= {
+        *table.names
+    }:
+        names = default_names(model.n_features_in_)
     places = table.find(names) if names else list(range(len(table.names)))
     if len(places) != model.n_features_in_:
         raise ValueError(

@@ -1,5 +1,6 @@
 """Training one model on one data set, beside linear models."""
 
+import logging
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -9,11 +10,15 @@ from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 from annealearn.io.datasets import Array, Dataset
+from annealearn.io.text import listed
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.table_model import TableModel
 from annealearn.studies.baselines import linear_on_components, tuned_linear
 from annealearn.studies.data import numeric
 from annealearn.studies.participation import participation
+from annealearn.studies.predicting import warn_of_unseen
+
+logger = logging.getLogger("annealearn")
 
 _NUMBERS_FOR_PARTICIPATION = 2**25
 
@@ -44,6 +49,12 @@ def train(
         ("accuracy", accuracy_score) if data.task == "classification" else ("r2", r2_score)
     )
     predictions = fitted.predict(X_test) if len(y_test) else y_test
+    if is_table:
+        warn_of_unseen(fitted.columns_.unseen(X_test))
+    if name == "accuracy" and (unknown := np.setdiff1d(y_test, y_train)).size:
+        logger.warning(
+            f"The test rows have classes that training lacks: {listed(unknown.tolist())}."
+        )
     is_scored = len(y_test) > (name == "r2")
     summary = {
         "task": data.task,

@@ -103,7 +103,9 @@ class DWaveAnnealer(Annealer):
     def run(self, job: Job) -> Chunks:
         campaign, places = self._campaign(job)
         with self._open(create=self.budget is not None) as record:
-            if self.budget is not None:
+            if any(
+                x is not None for x in (self.budget, self.solver, self.profile, self.config_file)
+            ):
                 self._account(record)
             if campaign.missing(record):
                 if self.budget is None:

@@ -177,17 +177,25 @@ def _send_all(
 def settle(record: Record, service: Service) -> QPUError | None:
     """Bring home every submission that may have been paid for. Returns a failure, if any failed."""
     failure: QPUError | None = None
+    newly_lost = 0
     for ticket in record.unsettled():
         if (problem_id := ticket.problem_id or _identify(ticket, service)) is None:
             record.update(ticket.label, states.FAILED)
             continue
-        record.update(ticket.label, states.SENT, problem_id=problem_id)
+        if ticket.state == states.SENDING:
+            record.update(ticket.label, states.SENT, problem_id=problem_id)
         try:
             record.keep_answer(ticket.label, service.wait_for_answer(problem_id))
         except ProblemFailed as error:
             record.update(ticket.label, states.FAILED, error=str(failure := error))
         except NotFound as error:
-            record.update(ticket.label, states.LOST, error=str(failure := error))
+            record.update(ticket.label, states.LOST, error=str(error))
+            newly_lost += ticket.state != states.LOST
+    if newly_lost:  # perhaps only to this token, so paying again is the user's decision
+        raise QPUError(
+            f"D-Wave has no answer for {newly_lost} problem(s) that it accepted. If another token "
+            "sent them, rerun with that one. If they have expired, a rerun measures them again"
+        )
     return failure
 
 

@@ -31,7 +31,7 @@ RECORD = Format(
 )
 # A submission is "sending" from before the request until its id is known, then "sent", then
 # "answered". "failed" is one that the service refused, failed or never got, and costs nothing.
-# "lost" is one that it took but no longer has.
+# "lost" is one that it took but did not hand back; it is asked for again on every run.
 SENDING, SENT, ANSWERED, FAILED, LOST = "sending", "sent", "answered", "failed", "lost"
 
 
@@ -42,6 +42,7 @@ class Ticket:
     label: str
     problem_id: str | None
     written_at: float
+    state: str
 
 
 class Record:
@@ -64,8 +65,10 @@ class Record:
         return int(self._database.execute(query, [state]).fetchone()[0])
 
     def unsettled(self) -> list[Ticket]:
-        query = "SELECT label, problem_id, written_at FROM submissions WHERE state IN (?, ?)"
-        return [Ticket(*row) for row in self._database.execute(query, [SENDING, SENT])]
+        query = (
+            "SELECT label, problem_id, written_at, state FROM submissions WHERE state IN (?, ?, ?)"
+        )
+        return [Ticket(*row) for row in self._database.execute(query, [SENDING, SENT, LOST])]
 
     def experiments(self) -> list[Experiment]:
         query = "SELECT DISTINCT experiment FROM submissions WHERE state = ? ORDER BY 1"
@@ -93,7 +96,7 @@ class Record:
         return dict(json.loads(self._database.execute(query, [label]).fetchone()[0]))
 
     def write_down(self, batch: Batch, chip: Chip) -> Ticket:
-        ticket = Ticket(f"annealearn-{uuid.uuid4().hex}", None, time.time())
+        ticket = Ticket(f"annealearn-{uuid.uuid4().hex}", None, time.time(), SENDING)
         row = {
             "label": ticket.label,
             "state": SENDING,

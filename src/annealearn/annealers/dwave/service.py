@@ -1,5 +1,8 @@
 """The requests that reach D-Wave, through Ocean's client, with its failures sorted into kinds."""
 
+import configparser
+import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,22 +17,15 @@ from annealearn.compute.threads import checkpoint
 
 with checks.needs_extra("dwave"):
     import requests
-    from dwave.cloud import api, exceptions
+    from dwave.cloud import Client, api, exceptions
     from dwave.cloud.coders import encode_problem_as_qp
     from dwave.cloud.config import load_config
     from dwave.cloud.config.loaders import load_profile_from_files
-    from dwave.system import DWaveSampler
 
 Result = TypeVar("Result")
 
 _TRIES = 7
-_REFUSALS = (
-    api.exceptions.ResourceBadRequestError,
-    api.exceptions.ResourceAuthenticationError,
-    api.exceptions.ResourceAccessForbiddenError,
-    api.exceptions.ResourceNotFoundError,
-    api.exceptions.ResourceConflictError,
-)
+_REFUSALS = (400, 403, 404, 409, 410)
 
 
 class Refused(QPUError):
@@ -52,13 +48,16 @@ class Account:
 
     @classmethod
     def load(cls, config_file: str | None, profile: str | None, solver: str | None) -> "Account":
+        profile = profile or os.environ.get("DWAVE_PROFILE")
         try:
             # A file that is named beats the environment, or a rehearsal could reach a real chip.
             named = load_profile_from_files([config_file], profile) if config_file else {}
+            named.pop("profile", None)
             config = load_config(
                 config_file, profile, **named | ({"solver": solver} if solver else {})
             )
-        except exceptions.ConfigFileError as error:  # its message may quote the file, token and all
+        except (exceptions.ConfigFileError, configparser.Error) as error:
+            # Its message may quote the file, token and all.
             raise QPUError(
                 f"cannot read Ocean's configuration file: {type(error).__name__}"
             ) from None
@@ -91,20 +90,30 @@ class Service:
         self._token = str(account.config["token"])
         # How long a request may still be under way, and the first pause after a failure.
         self.settle_seconds, self._pause = (1.0, 0.02) if account.is_local else (60.0, 1.0)
-        config = account.config | {"config_file": False, "client": "qpu"}
-        if solver_name and not account.solver_name:
-            config["solver"] = solver_name
-        self._sampler = self._retry(lambda: DWaveSampler(**config))
-        self._problems = api.Problems.from_config(self._sampler.client.config)
+        overrides = {
+            "config_file": False,
+            "client": "qpu",
+            # urllib3 would otherwise repeat even a POST after a TLS or proxy error.
+            "http_retry_other": 0,
+            "defaults": {"solver": {"order_by": "-num_active_qubits"}},  # as DWaveSampler has it
+        }
+        # No solver is needed yet: answers can be fetched while it is offline or retired.
+        self._client = self._once(lambda: Client.from_config(**account.config | overrides))
+        self._problems = api.Problems.from_config(self._client.config)
+        self._solver_name = solver_name
 
     def close(self) -> None:
         self._problems.close()
-        self._sampler.close()
+        self._client.close()
 
     def chip(self) -> Chip:
-        """As it is now, not as Ocean's cache remembers it."""
-        name = self._sampler.solver.name
-        return Chip(self._retry(lambda: self._sampler.client.get_solver(name, refresh=True)))
+        """The configured solver as it is now, not as Ocean's cache has it. Always the same one."""
+        wanted = dict(self._client.config.solver)
+        if self._solver_name:
+            wanted["name"] = self._solver_name
+        chip = Chip(self._retry(lambda: self._client.get_solver(refresh=True, **wanted)))
+        self._solver_name = chip.name
+        return chip
 
     def submit(self, batch: Batch, chip: Chip, label: str) -> str:
         """Send once, and return the problem's id."""
@@ -134,6 +143,7 @@ class Service:
     def wait_for_answer(self, problem_id: str) -> dict[str, Any]:
         """Still encoded, so that it does not depend on the solver's present graph."""
         pause = self._pause
+        deadline = time.monotonic() + (self._client.config.polling_timeout or math.inf)
         while True:
             problem = self._retry(lambda: self._problems.get_problem(problem_id))
             if problem.status.value in ("FAILED", "CANCELLED"):
@@ -144,6 +154,8 @@ class Service:
                     lambda: self._problems.get_problem_answer(problem_id)
                 )
                 return dict(answer.model_dump(mode="json"))
+            if time.monotonic() > deadline:
+                raise NoReply("a problem is still queued after polling_timeout; rerun to resume")
             self.wait(pause)
             pause = min(1.3 * pause, 10)
 
@@ -172,13 +184,14 @@ class Service:
             failure = Refused(
                 self._scrubbed(f"{error}; `dwave solvers --list` shows what is on offer")
             )
-        except _REFUSALS as error:
-            kind = NotFound if isinstance(error, api.exceptions.ResourceNotFoundError) else Refused
-            failure = kind(self._scrubbed(f"D-Wave refused a request: {error}"))
         except (requests.RequestException, exceptions.SAPIError, ValueError) as error:
-            failure = NoReply(
-                self._scrubbed(f"no usable reply from D-Wave ({error}); rerun to resume")
-            )
+            if (code := getattr(error, "error_code", None)) in _REFUSALS:
+                kind = NotFound if code in (404, 410) else Refused
+                failure = kind(self._scrubbed(f"D-Wave refused a request: {error}"))
+            else:
+                failure = NoReply(
+                    self._scrubbed(f"no usable reply from D-Wave ({error}); rerun to resume")
+                )
         raise failure  # outside the handlers, so that it carries no request with the token in it
 
     def _scrubbed(self, message: str) -> str:

@@ -1,0 +1,223 @@
+"""Every feature, through each interface, beside the best that a user could do instead.
+
+python -m benchmarks.everything [--mnist FOLDER] [--plot FILE]
+"""
+
+import argparse
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.model_selection import ParameterGrid
+
+from annealearn import AnnealFeatures, Graph, Simulator, load_dataset, presets, sweep
+from annealearn.compute import streams
+from annealearn.compute.sampling import sample_frequencies
+from annealearn.models import RidgeClassifierReadout, SoftmaxReadout
+from annealearn.models.settings import configure
+from annealearn.studies import plots
+from benchmarks import expert_script, simulator
+from benchmarks.timing import duration, print_header, print_row, run_python, side_by_side
+
+RNG = np.random.default_rng(0)
+
+
+def shots():
+    for outcomes, rows in ((4096, 500), (64, 10_000)):
+        p, keys = (
+            RNG.dirichlet(np.full(outcomes, 2.0), rows),
+            streams.row_keys(np.arange(rows)[:, None]),
+        )
+        name = f"1,000 shots from {outcomes:,} outcomes, {rows:,} rows"
+        yield (
+            name,
+            "function",
+            partial(sample_frequencies, p, 1000, keys),
+            "NumPy multinomial",
+            partial(RNG.multinomial, 1000, p),
+        )
+
+
+def disorder():
+    graph, terms = Graph.chain(8), RNG.uniform(-1, 1, (300, 15))
+
+    def by_hand():
+        draws = (terms[:, None] + RNG.uniform(-0.1, 0.1, (300, 100, 15))).reshape(-1, 15)
+        return expert_script.distributions(graph, draws).reshape(300, 100, -1).mean(axis=1)
+
+    run = partial(Simulator(disorder=0.1).probabilities, graph, terms[:, :7], terms[:, 7:])
+    yield "Disorder, 300 rows × 100 draws", "function", run, "NumPy solver", by_hand
+
+
+def by_hand(features, X):
+    """A fitted model's problems through the NumPy solver. Encoding and pooling are ours, for free."""
+    encoding, time = features.encoder_.encoding(), int(features.annealer_.time)
+    p = expert_script.distributions(encoding.graph, encoding.problems(X).terms, time)
+    return np.sqrt(encoding.pool(p.astype(np.float64)))
+
+
+def encoders():
+    X = RNG.normal(size=(5000, 20))
+    tiles = AnnealFeatures().fit(X[:500])
+    for rows in (1, 5000):
+        yield (
+            f"Tiles, {rows:,} row{'s' * (rows > 1)}",
+            "estimator",
+            partial(tiles.transform, X[:rows]),
+            "NumPy solver",
+            partial(by_hand, tiles, X[:rows]),
+        )
+    images = RNG.random((100, 784))
+    patches = presets.images((28, 28)).make_features().fit(images)
+    yield (
+        "Patches, 100 images",
+        "estimator",
+        partial(patches.transform, images),
+        "NumPy solver",
+        partial(by_hand, patches, images),
+    )
+
+
+def readouts():
+    X, y = RNG.standard_normal((60_000, 4096), np.float32), RNG.integers(10, size=60_000)
+    # Checking the input is paid once for a hundred epochs, so it is spread over five here.
+    run, plain = (
+        partial(SoftmaxReadout(epochs=5).fit, X, y),
+        partial(expert_script.adagrad, X, y, 5),
+    )
+    yield "AdaGrad, 5 epochs on 60,000 × 4,096", "estimator", run, "NumPy loop", plain
+    for rows, columns in ((1000, 4096), (20_000, 2048)):
+        part = np.ascontiguousarray(X[:rows, :columns])
+        labels = (part[:, :10] + part[:, 10:20] ** 2).argmax(axis=1)
+        rival = partial(RidgeClassifierCV(np.logspace(-2, 6, 9)).fit, part, labels)
+        yield (
+            f"Tuned ridge on {rows:,} × {columns:,}",
+            "estimator",
+            partial(RidgeClassifierReadout().fit, part, labels),
+            "RidgeClassifierCV",
+            rival,
+        )
+
+
+def models():
+    split, model = load_dataset("digits").split(), presets.paper_mnist(10)
+    run = lambda model: model.fit(split[0], split[2]).score(split[1], split[3])  # noqa: E731
+    yield (
+        "The paper's model on Digits, 10 qubits",
+        "estimator",
+        partial(run, model),
+        "Expert script",
+        partial(expert_script.accuracy, split, 10),
+    )
+    grid, noisy = (
+        {"shots": [100, 300, 1000, 3000, 10_000]},
+        configure(presets.paper_mnist(8), disorder=0.1),
+    )
+    loop = lambda: [run(configure(noisy, **point)) for point in ParameterGrid(grid)]  # noqa: E731
+    yield (
+        "Five shot counts with disorder",
+        "sweep",
+        partial(sweep, noisy, split, grid),
+        "A loop over our estimator",
+        loop,
+    )
+
+
+def files(folder):
+    X, y = make_classification(200_000, 20, random_state=0)
+    table = pd.DataFrame(X.round(4)).add_prefix("x").assign(kind=np.array(["a", "b"])[y])
+    table.to_csv(folder / "big.csv", index=False)
+    table.to_parquet(folder / "big.parquet")
+    for suffix, rival in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
+        path = folder / f"big.{suffix}"
+        yield (
+            f"Reading 200,000 × 21, {suffix}",
+            "function",
+            partial(load_dataset, path, target="kind"),
+            f"pandas.{rival.__name__}",
+            partial(rival, path),
+        )
+    table[:500].to_csv(folder / "small.csv", index=False)
+    script = "import sys, pandas, sklearn.svm as s; t = pandas.read_csv(sys.argv[1]); s.SVC().fit(t.iloc[:, :-1], t.kind)"
+    ours = partial(
+        run_python,
+        "-m",
+        "annealearn",
+        "train",
+        folder / "small.csv",
+        "--target",
+        "kind",
+        "--no-baselines",
+    )
+    yield (
+        "Training on 500 rows",
+        "command line",
+        ours,
+        "pandas and SVC script",
+        partial(run_python, "-c", script, folder / "small.csv"),
+    )
+    yield (
+        "Help",
+        "command line",
+        partial(run_python, "-m", "annealearn", "--help"),
+        "Importing scikit-learn",
+        partial(run_python, "-c", "import sklearn"),
+    )
+
+
+def mnist_job(folder):
+    command = ["-m", "annealearn", "train", folder, "--preset", "paper-mnist", "--json"]
+    ours, memory, printed = run_python(*command)
+    theirs, their_memory, accuracy = run_python("-m", "benchmarks.expert_script", folder)
+    name = f"MNIST, 12 qubits ({json.loads(printed)['test_accuracy']:.2%}, {memory:.1f} GB)"
+    rival = f"Expert script ({float(accuracy):.2%}, {their_memory:.1f} GB)"
+    print_row(name, "command line", duration(ours), rival, duration(theirs), f"{theirs / ours:.1f}")
+    return {"MNIST, 12 qubits, whole process": theirs / ours}
+
+
+def plot(ratios, path):
+    figure, (axes,) = plots.panels(size=(8, 0.22 * len(ratios) + 0.8))
+    axes.axvline(1, color="grey", linewidth=1)
+    axes.plot(list(ratios.values())[::-1], list(ratios)[::-1], "o", color=plots.COLOURS[0])
+    axes.set_xlabel("Speed relative to the best alternative (times)")
+    axes.grid(axis="y", color="#eeeeee")
+    axes.margins(y=0.02)
+    plots.log_axis(axes)
+    plots.save_figure(figure, path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mnist", metavar="FOLDER")
+    parser.add_argument("--plot", metavar="FILE")
+    args = parser.parse_args()
+    ratios = simulator.on_one_core(simulator.against_our_peers)
+    print_header("Job", "Interface", "annealearn", "Alternative", "Its time", "×")
+    with tempfile.TemporaryDirectory() as folder:
+        for group in (shots(), disorder(), encoders(), readouts(), models(), files(Path(folder))):
+            for name, interface, ours, rival, theirs in group:
+                found = side_by_side({"ours": ours, "theirs": theirs})
+                ratios[name] = found["theirs"] / found["ours"]
+                print_row(
+                    name,
+                    interface,
+                    duration(found["ours"]),
+                    rival,
+                    duration(found["theirs"]),
+                    f"{ratios[name]:.2g}",
+                )
+    if args.mnist:
+        ratios |= mnist_job(args.mnist)
+    else:
+        print("\nSkipped the whole MNIST job: pass --mnist FOLDER.")
+    if args.plot:
+        plot(ratios, args.plot)
+
+
+if __name__ == "__main__":
+    main()

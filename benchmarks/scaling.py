@@ -1,0 +1,130 @@
+"""How time and memory grow with cores, rows, qubits and workers.
+
+python -m benchmarks.scaling [threads] [rows] [product] [cluster] [predict]
+"""
+
+import pickle
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+
+from annealearn import AnnealClassifier, Graph, TableModel, anneal, load, presets, save
+from annealearn.models.settings import configure
+from annealearn.studies.predicting import input_blocks
+from benchmarks.simulator import make_case, ours
+from benchmarks.timing import duration, once, run_python, seconds, side_by_side
+from tests.reference import distance, exact
+
+
+def threads():
+    for qubits, rows in ((8, 100_000), (12, 5000), (16, 200), (18, 1), (20, 1), (24, 1)):
+        case = make_case(Graph.chain(qubits), rows, 2)
+        found = side_by_side({n: partial(ours, case, n_jobs=n) for n in (1, 2)})
+        print(f"{rows:,} rows of {qubits} qubits: two cores give {found[1] / found[2]:.2f}× one")
+
+
+def rows():
+    X, y = make_classification(100_000, 30, random_state=0)
+    model = configure(presets.paper_mnist(10), epochs=10)
+    for name, run in {
+        "anneal, 8 qubits": lambda n: anneal(
+            Graph.chain(8), X[:n, :7] / 4, X[:n, 7:15] / 4, time=2
+        ),
+        "fit, 10 qubits": lambda n: model.fit(X[:n], y[:n]),
+    }.items():
+        found = side_by_side({n: partial(run, n) for n in (10_000, 100_000)})
+        print(f"{name}: ten times the rows take {found[100_000] / found[10_000]:.1f}× the time")
+    elapsed, fitted = once(lambda: AnnealClassifier().fit(X, y))
+    print(
+        f"The default model fits 100,000 rows in {duration(elapsed)}, to {fitted.training_score_:.1%}"
+    )
+
+
+def product():
+    half = make_case(Graph.chain(12), 2, 2)
+    whole = Graph([*half.graph.edges, *((i + 12, j + 12) for i, j in half.graph.edges)])
+    p = anneal(whole, half.couplings.reshape(1, -1), half.fields.reshape(1, -1), time=2)[0]
+    truth = np.kron(*exact(half.graph, half.couplings, half.fields, time=2))
+    print(f"24 qubits against the product of two exact 12-qubit anneals: {distance(p, truth):.1e}")
+
+
+def cluster():
+    from distributed import Client, LocalCluster
+
+    X, y = make_classification(40_000, 30, random_state=0)
+    model, times = presets.paper_mnist(12, time=8).fit(X[:1000], y[:1000]), {}
+    for workers in (1, 2):
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with LocalCluster(n_workers=workers, **options) as local, Client(local) as client:
+            model.features_.annealer_.scheduler = local.scheduler_address
+            model.predict(X[:2000])
+            times[workers], sizes = once(
+                lambda: [len(b) for _, b in model.features_.chunks(X, model.readout_.scorer())]
+            )
+            if workers == 1:
+                _task_costs(client, model, X, int(np.median(sizes)), times[1] / len(X))
+    print(f"Two one-thread workers give {times[1] / times[2]:.2f}× one")
+
+
+def _task_costs(client, model, X, rows, seconds_per_row):
+    """A task that only moves the bytes, so that all its time is overhead."""
+    shared = len(
+        pickle.dumps((model.features_.job(X[:0]), model.features_.scaler_, model.readout_.scorer()))
+    )
+    print(f"Sent once for each job: {shared / 1e3:.0f} kB")
+    for name, width in (
+        ("predict", 8 * len(model.classes_)),
+        ("fit", 4 * model.features_.n_features_out_),
+    ):
+        count = min(rows, 2**24 // width)
+
+        def round_trips(count=count, width=width):
+            echo = lambda rows: np.zeros((len(rows), width), np.uint8)  # noqa: E731
+            for task in [client.submit(echo, X[:count], pure=False) for _ in range(20)]:
+                task.result()
+
+        overhead, work = seconds(round_trips) / 20, count * seconds_per_row
+        print(
+            f"{name}: {count:,} rows a task, {X[:count].nbytes / 1e3:,.0f} kB out, {count * width / 1e3:,.0f} kB back, "
+            f"{duration(overhead)} of overhead on {duration(work)}: the client limits at {work / overhead:.0f} workers"
+        )
+
+
+def predict():
+    X, y = make_classification(100_000, 10, random_state=0)
+    table = (
+        pd.DataFrame(X.round(4))
+        .add_prefix("x")
+        .assign(colour=np.array(["red", "blue"])[y ^ (X[:, 0] > 1)])
+    )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        save(TableModel(AnnealClassifier()).fit(table[:1000], y[:1000]), folder / "model")
+        for copies in (1, 10):
+            pd.concat([table] * copies).to_csv(folder / "rows.csv", index=False)
+            elapsed, memory, _ = run_python(
+                "-m",
+                "annealearn",
+                "predict",
+                folder / "model",
+                folder / "rows.csv",
+                "--out",
+                folder / "out.csv",
+            )
+            reading, _ = once(
+                lambda: sum(map(len, input_blocks(load(folder / "model"), folder / "rows.csv")))
+            )
+            print(
+                f"Predicting {copies * len(X):,} rows: {duration(elapsed)}, {memory:.2f} GB, reading {reading / elapsed:.0%}"
+            )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (threads, rows, product, cluster, predict)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
