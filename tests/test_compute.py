@@ -13,7 +13,7 @@ def keys(count):
     return streams.row_keys(np.arange(count)[:, None])
 
 
-@pytest.mark.parametrize("shots", [1, 7, 1000, 100_000])
+@pytest.mark.parametrize("shots", [1, 7, 64, 1000, 100_000])
 def test_shots_are_multinomial(rng, shots):
     p = rng.dirichlet(np.ones(64)).astype(np.float32)
     p[[0, 17, 63]] = 0

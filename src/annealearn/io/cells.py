@@ -126,6 +126,6 @@ def cell_text(cell: Any) -> str:
         return ""
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e15:
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e15:
         return str(int(cell))
     return str(cell)
