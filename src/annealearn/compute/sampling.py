@@ -40,35 +40,27 @@ def _sample_by_bisection(
 ) -> None:
     """Each shot bisects the running sum, which is kept in integers to be exact and quick.
 
-    The outcomes are a power of two, so the bisection has no branches. Four shots run at once to
-    hide its latency.
+    All shots take each step together, so that no load waits for another and nothing branches.
     """
     starts = np.empty(probabilities.shape[1], np.int64)
+    draws, found = np.empty(shots, np.int64), np.empty(shots, np.uint64)
     for row in range(len(probabilities)):
-        p, count, key, total = probabilities[row], frequencies[row], keys[row], np.int64(0)
+        p, counts, total = probabilities[row], frequencies[row], np.int64(0)
         for outcome in range(starts.size):
-            starts[outcome], count[outcome] = total, 0
+            starts[outcome], counts[outcome] = total, 0
             total += np.int64(p[outcome] * 2.0**52)
-        scale = total * 2.0**-52
-        for shot in range(0, shots, 4):
-            u0 = np.int64(np.int64(bits(key, shot) >> np.uint64(12)) * scale)
-            u1 = np.int64(np.int64(bits(key, shot + 1) >> np.uint64(12)) * scale)
-            u2 = np.int64(np.int64(bits(key, shot + 2) >> np.uint64(12)) * scale)
-            u3 = np.int64(np.int64(bits(key, shot + 3) >> np.uint64(12)) * scale)
-            x0 = x1 = x2 = x3 = 0
-            step = starts.size >> 1
-            while step:
-                x0 += step & ~((u0 - starts[np.uint64(x0 + step)]) >> 63)
-                x1 += step & ~((u1 - starts[np.uint64(x1 + step)]) >> 63)
-                x2 += step & ~((u2 - starts[np.uint64(x2 + step)]) >> 63)
-                x3 += step & ~((u3 - starts[np.uint64(x3 + step)]) >> 63)
-                step >>= 1
-            count[x0] += 1
-            count[x1] += shot + 1 < shots
-            count[x2] += shot + 2 < shots
-            count[x3] += shot + 3 < shots
+        for shot in range(shots):
+            draws[shot] = np.int64(bits(keys[row], shot) >> np.uint64(12)) * (total * 2.0**-52)
+            found[shot] = 0
+        step = np.uint64(starts.size // 2)  # outcomes are a power of two
+        while step:
+            for shot in range(shots):
+                found[shot] += step * np.uint64(draws[shot] >= starts[found[shot] + step])
+            step >>= np.uint64(1)
+        for shot in range(shots):
+            counts[found[shot]] += 1
         for outcome in range(starts.size):
-            count[outcome] /= shots
+            counts[outcome] /= shots
 
 
 @inline
