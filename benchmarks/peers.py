@@ -206,8 +206,12 @@ def splitting_layers(case, steps):
 
 
 def tune_splitting(case, truth, steps=1):
-    while distance(numpy_splitting(case, splitting_layers(case, steps)), truth).max() > case.tol:
-        steps += 1 + steps // 30
+    with np.errstate(all="ignore"):  # far too few steps overflow
+        while (
+            not distance(numpy_splitting(case, splitting_layers(case, steps)), truth).max()
+            <= case.tol
+        ):
+            steps += 1 + steps // 30
     return splitting_layers(case, steps)
 
 

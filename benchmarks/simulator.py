@@ -89,7 +89,9 @@ def race(case):
     """Seconds for each row. The slower peers are timed on the first few rows."""
     sample, qubits = case.first(4096), case.graph.n_qubits
     truth = ours(sample, case.tol / 100)
-    layers = peers.tune_splitting(sample, truth, steps=4 if qubits > 16 else 1)
+    layers = peers.tune_splitting(
+        sample, truth, steps=40 if case.schedule.time_unit else 4 if qubits > 16 else 1
+    )
     few = case.first(256 if qubits <= 8 else 32)
     runs = {"ours": (case, ours), "NumPy": (case, partial(peers.numpy_splitting, layers=layers))}
     runs["Lightning"] = few, partial(peers.lightning, layers=layers)

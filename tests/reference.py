@@ -4,6 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import scipy.sparse
+from scipy import stats
 from scipy.integrate import solve_ivp
 
 from annealearn import Graph, Schedule
@@ -45,6 +46,15 @@ def exact(graph, couplings, fields=None, *, time, schedule=None, rtol=1e-11):
 def distance(p, q):
     """The total-variation distance of each row."""
     return abs(p - q).sum(axis=-1) / 2
+
+
+def chi_squared_p_value(counts, probabilities):
+    expected = probabilities * counts.sum(axis=1, keepdims=True)
+    rare = expected < 5  # pooled in each row
+    counts, expected = (np.c_[x * ~rare, (x * rare).sum(axis=1)] for x in (counts, expected))
+    cells = expected > 0
+    statistic = ((counts - expected)[cells] ** 2 / expected[cells]).sum()
+    return stats.chi2.sf(statistic, cells.sum() - len(counts))
 
 
 def random_graph(rng, qubits):

@@ -108,6 +108,8 @@ def test_a_fit_through_a_file_equals_one_in_memory(digits, model, tmp_path, monk
 
 
 def test_a_job_beyond_memory_and_disk_is_refused_at_once(rng):
+    with pytest.raises(MemoryError, match="a ridge readout on 1,000,000 rows"):
+        AnnealRegressor(Tiles(n_tiles=20_000)).fit(np.zeros((10**6, 1)), np.zeros(10**6))
     with pytest.raises(MemoryError, match=r"26,843.5 GB.*free disk"):
         presets.paper_mnist(26).fit(rng.normal(size=(100_000, 2)), np.arange(100_000) % 2)
 

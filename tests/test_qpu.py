@@ -7,19 +7,16 @@ import subprocess
 import sys
 import time
 import traceback
-import unittest
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 pytest.importorskip("dwave.system")
 
-import dimod.testing
 from dwave.cloud.exceptions import SolverFailureError
 from dwave.system import DWaveSampler
 
@@ -28,7 +25,6 @@ from annealearn.annealers.dwave.local.model import STAND_IN_BETA, ModelChip
 from annealearn.annealers.dwave.local.server import TOKEN
 from annealearn.annealers.dwave.record import open_record
 from annealearn.models.settings import configure
-from annealearn.ocean import CoherentSampler
 from annealearn.qpu import (
     BudgetError,
     DWaveAnnealer,
@@ -38,7 +34,7 @@ from annealearn.qpu import (
     summarise_record,
 )
 from annealearn.studies.paper.hardware import hardware_points
-from tests.reference import energies
+from tests.reference import chi_squared_p_value, energies
 
 KITE = Graph([(2, 0), (0, 1), (1, 2), (3, 1), (3, 4)])
 CHIP = Schedule.device("Advantage_system7.1", 0.8)
@@ -64,15 +60,6 @@ def features(qpu, graph=KITE, shots=100, fields=False, gamma=0.8, tiles=1, **set
     annealer = DWaveAnnealer(**{"budget": 10, "config_file": qpu.config_file} | settings)
     encoder = Tiles(graph, tiles, gamma=gamma, offset=0.1, fields=fields)
     return AnnealFeatures(encoder, annealer, observables="outcomes", shots=shots, scaling=None)
-
-
-def chi_squared_p_value(counts, probabilities):
-    expected = probabilities * counts.sum(axis=1, keepdims=True)
-    rare = expected < 5  # pooled in each row
-    counts, expected = (np.c_[x * ~rare, (x * rare).sum(axis=1)] for x in (counts, expected))
-    cells = expected > 0
-    statistic = ((counts - expected)[cells] ** 2 / expected[cells]).sum()
-    return stats.chi2.sf(statistic, cells.sum() - len(counts))
 
 
 @pytest.mark.parametrize(("topology", "spin_reversals"), [("pegasus", 0), ("zephyr", 3)])
@@ -395,25 +382,3 @@ def test_oceans_own_sampler_on_the_local_qpu(qpu):
             sampler.sample_ising({edge[0]: 1}, {}, **fast).resolve()
         with pytest.raises(SolverFailureError, match="up to 16"):
             sampler.sample_ising({}, dict.fromkeys(sampler.edgelist[:400], 0.1), **fast).resolve()
-
-
-@dimod.testing.load_sampler_bqm_tests(CoherentSampler)
-class TestCoherentSampler(unittest.TestCase):
-    def test_api(self):
-        dimod.testing.assert_sampler_api(CoherentSampler())
-
-    def test_reads_follow_the_anneal(self):
-        h, J = {"a": 0.3, (0,): -0.1, 7: 0.05, "apart": -0.2}, {("a", 7): 0.2, (7, (0,)): -0.4}
-        reads = CoherentSampler(CHIP).sample_ising(
-            h, J, num_reads=20_000, annealing_time=0.002, seed=0
-        )
-        spins = reads.record.sample[:, [reads.variables.index(name) for name in h]]
-        counts = np.bincount((spins < 0) @ [8, 4, 2, 1], minlength=16)
-        p = anneal(
-            Graph([(0, 2), (2, 1)], 4),
-            [list(J.values())],
-            [list(h.values())],
-            time=2,
-            schedule=CHIP,
-        )
-        assert chi_squared_p_value(counts[None], p) > 1e-3

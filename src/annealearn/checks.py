@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 def number(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> float:
     """A finite number from `least` to `most`."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, float | int | Real) and not isinstance(value, bool)
     if not (is_number and math.isfinite(value) and least <= value <= most):
         raise ValueError(f"{name} must be a finite number {_range(least, most)}, got {value!r}")
     return float(value)

@@ -93,7 +93,10 @@ class AnnealModel(Composed):
         is_built_in = isinstance(readout, LinearReadout)
         # Another library's readout needs the whole matrix.
         budget = memory_budget(self.memory_gb) if is_built_in else math.inf
-        with features.fit_store(X, budget) as store:
+        rows = features.fit_encoder(X)
+        if is_built_in:
+            readout.check_size(len(rows), features.n_features_out_)
+        with features.fit_store(rows, budget) as store:
             readout = self.seeded_readout(features.seed_)
             readout.fit(store if is_built_in else store.read(slice(None)), y, **options)
             fitted = np.concatenate([readout.predict(store.read(some)) for some in store.slices()])

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
 
-from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
 
@@ -32,12 +31,7 @@ class RidgeProblem:
 
     def __init__(self, store: Store, targets: Floats, weights: Floats) -> None:
         rows, columns = store.shape
-        side = min(rows, columns)
-        require_memory(
-            16 * side**2, f"a ridge readout on {rows:,} rows of {columns:,} features",
-            "use fewer features or SoftmaxReadout",
-        )  # fmt: skip
-        is_large = rows * columns * side > _SINGLE_PRECISION_FROM
+        is_large = rows * columns * min(rows, columns) > _SINGLE_PRECISION_FROM
         self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
         self.dtype: Any = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)

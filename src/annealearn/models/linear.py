@@ -37,6 +37,9 @@ class LinearReadout(BaseEstimator):
     def check_settings(self) -> None:
         """Lets a model refuse a bad setting before it anneals anything."""
 
+    def check_size(self, rows: int, features: int) -> None:
+        """Likewise for a job that would not fit in memory."""
+
     def scorer(self) -> Scorer:
         return Scorer(FixedProduct(self.coef_.T), self.intercept_.astype(np.float64))
 

@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from annealearn import checks, progress
+from annealearn.compute.memory import require_memory
 from annealearn.features.store import Store
 from annealearn.models.least_squares import RidgeProblem
 from annealearn.models.linear import LinearClassifier, LinearReadout, encode_classes
@@ -27,11 +28,18 @@ class _Ridge(LinearReadout):
         if self.alpha is not None:
             checks.positive("alpha", self.alpha)
 
+    def check_size(self, rows: int, features: int) -> None:
+        job = f"a ridge readout on {rows:,} rows of {features:,} features"
+        require_memory(
+            20 * min(rows, features) ** 2, job, "use fewer features or the softmax readout"
+        )
+
     def _tuned_problem(
         self, store: Store, targets: Floats, weights: Floats, importance: Floats | float = 1.0
     ) -> RidgeProblem:
         """Sets `alpha_`."""
         self.check_settings()
+        self.check_size(*store.shape)
         with progress.task("Fitting the readout", 8) as done:
             problem = RidgeProblem.of(store, targets, weights)
             done(3)

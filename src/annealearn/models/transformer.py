@@ -140,9 +140,8 @@ class AnnealFeatures(TransformerMixin, Composed):
         return rows
 
     @contextmanager
-    def fit_store(self, X: ArrayLike, budget: float) -> Iterator[Store]:
-        """Like `fit_transform`, but features beyond `budget` bytes go to a temporary file."""
-        rows = self.fit_encoder(X)
+    def fit_store(self, rows: Array, budget: float) -> Iterator[Store]:
+        """The rest of `fit_transform`, with features beyond `budget` bytes in a temporary file."""
         with open_store(len(rows), self.n_features_out_, budget) as store:
             self._fit_scaler(rows, store)
             yield store

@@ -118,25 +118,24 @@ def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
 
 def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, NDArray[np.int64]]:
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
-    unit = _balanced_strength(dynamics.schedule)
     # Fine levels save layers, and coarse ones save planning, which is slow for a tight tol.
-    per_octave = 5 if dynamics.tol > TIGHT_TOL else 2
-    levels = np.ceil(per_octave * np.log2(1 + np.minimum(strengths(problems) / unit, 1e99)))
-    kinds = 2 * np.maximum(levels, 1).astype(np.int64) + ~problems.fields.any(axis=1)
+    levels = _levels(dynamics.schedule, 5 if dynamics.tol > TIGHT_TOL else 2)
+    strength, is_mirrored = strengths(problems)
+    kinds = 2 * levels[:-1].searchsorted(strength) + is_mirrored
     groups = defaultdict(list)
     # Strongest first, so that an anneal beyond the limits is refused at once.
-    for kind in np.flatnonzero(np.bincount(kinds))[::-1].tolist():
-        level, mirrored = divmod(kind, 2)
-        strength = unit * (2 ** (level / per_octave) - 1)
+    for kind in np.bincount(kinds).nonzero()[0].tolist()[::-1]:
+        level, mirrored = float(levels[kind // 2]), bool(kind % 2)
         plan = plan_anneal(
-            problems.graph, bool(mirrored), dynamics.schedule, dynamics.time, strength, dynamics.tol
+            problems.graph, mirrored, dynamics.schedule, dynamics.time, level, dynamics.tol
         )
-        groups[plan].append(np.flatnonzero(kinds == kind))
+        groups[plan].append((kinds == kind).nonzero()[0])
     return {plan: np.concatenate(rows) for plan, rows in groups.items()}
 
 
 @lru_cache(maxsize=64)
-def _balanced_strength(schedule: Schedule) -> float:
-    """The strength at which the problem weighs as much as the driver. Levels are finest below."""
+def _levels(schedule: Schedule, per_octave: int) -> NDArray[np.float64]:
+    """Evenly spaced while the driver outweighs the problem, and geometric beyond."""
     driver, problem = (float(np.trapezoid(abs(x), schedule.s)) for x in (schedule.a, schedule.b))
-    return driver / problem if driver and problem else 1.0
+    balance = driver / problem if driver and problem else 1.0
+    return balance * (2 ** (np.arange(1, 330 * per_octave) / per_octave) - 1)

@@ -13,11 +13,11 @@ from annealearn.ising.problems import Problems
 NORM = 6
 
 
-def strengths(problems: Problems) -> NDArray[np.float64]:
-    """The 6-norm, over qubits, of the largest local field: |h| + Σ |J|."""
-    out = np.empty(len(problems))
-    _strengths(problems.terms, _ends(problems.graph), out)
-    return out
+def strengths(problems: Problems) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The 6-norm over qubits of the largest local field, |h| + Σ |J|, and whether all h are 0."""
+    out, lacks_fields = np.empty(len(problems)), np.ones(len(problems), np.bool_)
+    _strengths(problems.terms, _ends(problems.graph), out, lacks_fields)
+    return out, lacks_fields
 
 
 @lru_cache(maxsize=64)
@@ -27,13 +27,17 @@ def _ends(graph: Graph) -> NDArray[np.int64]:
 
 @kernel
 def _strengths(
-    terms: NDArray[np.float64], ends: NDArray[np.int64], out: NDArray[np.float64]
+    terms: NDArray[np.float64],
+    ends: NDArray[np.int64],
+    out: NDArray[np.float64],
+    lacks_fields: NDArray[np.bool_],
 ) -> None:
     n_edges = len(ends)
     local = np.empty(terms.shape[1] - n_edges)
     for row in range(len(terms)):
         for qubit in range(local.size):
             local[qubit] = abs(terms[row, n_edges + qubit])
+            lacks_fields[row] &= local[qubit] == 0
         for edge in range(n_edges):
             local[ends[edge, 0]] += abs(terms[row, edge])
             local[ends[edge, 1]] += abs(terms[row, edge])
