@@ -107,7 +107,8 @@ def _shots_needed(mnist: pd.DataFrame, time: float) -> "pd.Series[float]":
 
 def _longer_needs_fewer_shots(mnist: pd.DataFrame) -> Finding:
     short, long = (_shots_needed(mnist, time) for time in SHOT_TIMES)
-    text = f"T = 2: {_listed(short, ',.0f', 'N = {}')}. T = 8: {_listed(long, ',.0f', 'N = {}')}"
+    rough = [_listed(x.map(lambda n: float(f"{n:.2g}")), ",.0f", "N = {}") for x in (short, long)]
+    text = f"T = 2: {rough[0]}. T = 8: {rough[1]}"
     return bool((long < short).all()), text
 
 
@@ -154,18 +155,12 @@ def _ratio_predicts_accuracy(mnist: pd.DataFrame) -> Finding:
         for some in (rows, rows[rows["time"] >= 2])
     )
     within = [stats.spearmanr(x[APR], x["test_score"]).statistic for _, x in rows.groupby("qubits")]
-    # The worst counter-example: the largest loss of accuracy that comes with a higher ratio.
-    pairs = rows.merge(rows, how="cross", suffixes=("", "_low"))
-    pairs = pairs[pairs[APR] > pairs[f"{APR}_low"]]
-    worst = pairs.iloc[int((pairs["test_score_low"] - pairs["test_score"]).argmax())]
-    points = [
-        f"N = {worst[f'qubits{end}']}, T = {worst[f'time{end}']:g} has ratio {worst[APR + end]:,.0f} "
-        f"and {worst[f'test_score{end}']:.1%}"
-        for end in ("", "_low")
-    ]
+    scores = _table(mnist, "test_score")
+    (first, second), lower = scores.index[:2], (scores.iloc[0] < scores.iloc[1]).sum()
     text = (
         f"Spearman's ρ = {rho:.2f} over all points, {late_rho:.2f} for T ≥ 2, and {min(within):.2f} "
-        f"to {max(within):.2f} at fixed N. It breaks down across N: {points[0]}, while {points[1]}"
+        f"to {max(within):.2f} at fixed N. Where it breaks down: T = {first:g} has a higher ratio than "
+        f"T = {second:g}, yet scores lower for {lower} of {scores.shape[1]} sizes"
     )
     return bool(rho >= 0.7), text
 

@@ -48,7 +48,13 @@ def _finish_digits(axes: Axes, results: Results, x: str, **where: float) -> None
                 **style,
             )
     log_axis(axes)
-    axes.legend(frameon=False, fontsize=9, loc="lower center" if x == "time" else "lower right")
+    axes.figure.legend(
+        frameon=False,
+        fontsize=9,
+        loc="outside lower center",
+        ncols=4 if points is None else 2,
+        columnspacing=1,
+    )
 
 
 def figure_1b(results: Results) -> Drawn:
@@ -86,6 +92,7 @@ def figure_1c(results: Results) -> Drawn:
     axes.set(xlabel=_NANOSECONDS, ylabel="Test accuracy (%)", ylim=(70, 100))
     _title(axes, f"(c) Digits, {SHOTS:,} shots")
     _finish_digits(axes, results, "time", shots=SHOTS)
+    axes.set_xlim(left=0.25)
     return figure, results.digits
 
 
@@ -196,7 +203,10 @@ ON_DIGITS: dict[str, tuple[Callable[[Results], Drawn], str]] = {
         figure_1c,
         f"Fig. 1(c). Accuracy against time; points under 70% are cut off. {_SPREAD}",
     ),
-    "fig1d": (figure_1d, f"Fig. 1(d). Distributions averaged over disorder. {_SPREAD}"),
+    "fig1d": (
+        figure_1d,
+        f"Fig. 1(d). Distributions averaged over disorder, cut off at 80%. {_SPREAD}",
+    ),
     "fig1e": (figure_1e, f"Fig. 1(e). Accuracy against shots. {_SPREAD}"),
 }
 ON_MNIST: dict[str, tuple[Callable[[pd.DataFrame], Drawn], str]] = {
