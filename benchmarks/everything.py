@@ -6,6 +6,7 @@ python -m benchmarks.everything [--mnist FOLDER] [--plot FILE]
 import argparse
 import json
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,14 +15,15 @@ import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import ParameterGrid
+from threadpoolctl import threadpool_limits
 
-from annealearn import AnnealFeatures, Graph, Simulator, load_dataset, presets, sweep
+from annealearn import AnnealFeatures, Graph, Schedule, Simulator, load_dataset, presets, sweep
 from annealearn.compute import streams
 from annealearn.compute.sampling import sample_frequencies
 from annealearn.models import RidgeClassifierReadout, SoftmaxReadout
 from annealearn.models.settings import configure
 from annealearn.studies import plots
-from benchmarks import expert_script, simulator
+from benchmarks import expert_script, peers, simulator
 from benchmarks.timing import duration, print_header, print_row, run_python, side_by_side
 
 RNG = np.random.default_rng(0)
@@ -50,36 +52,55 @@ def disorder():
         draws = (terms[:, None] + RNG.uniform(-0.1, 0.1, (300, 100, 15))).reshape(-1, 15)
         return expert_script.distributions(graph, draws).reshape(300, 100, -1).mean(axis=1)
 
-    run = partial(Simulator(disorder=0.1).probabilities, graph, terms[:, :7], terms[:, 7:])
-    yield "Disorder, 300 rows × 100 draws", "function", run, "NumPy solver", by_hand
+    run = partial(
+        Simulator(disorder=0.1, n_jobs=1).probabilities, graph, terms[:, :7], terms[:, 7:]
+    )
+    yield "Disorder, 300 rows × 100 draws, one core", "function", run, "NumPy solver", by_hand
 
 
 def by_hand(features, X):
-    """A fitted model's problems through the NumPy solver. Encoding and pooling are ours, for free."""
-    encoding, time = features.encoder_.encoding(), int(features.annealer_.time)
-    p = expert_script.distributions(encoding.graph, encoding.problems(X).terms, time)
-    return np.sqrt(encoding.pool(p.astype(np.float64)))
+    """A fitted model's problems through the tuned NumPy solver. It gets our encoding and pooling."""
+    encoding, annealer = features.encoder_.encoding(), features.annealer_
+    sample = encoding.problems(X[:4])
+    case = peers.Case(
+        sample.graph,
+        sample.couplings,
+        sample.fields,
+        annealer.time,
+        Schedule.linear(),
+        annealer.tol,
+    )
+    layers = peers.tune_splitting(case, simulator.ours(case, annealer.tol / 100))
+
+    def run():
+        problems = encoding.problems(X)
+        p = peers.numpy_splitting(
+            replace(case, couplings=problems.couplings, fields=problems.fields), layers
+        )
+        return np.sqrt(encoding.pool(p.astype(np.float64)))
+
+    return run
 
 
 def encoders():
     X = RNG.normal(size=(5000, 20))
-    tiles = AnnealFeatures().fit(X[:500])
+    tiles = AnnealFeatures().set_params(annealer__n_jobs=1).fit(X[:500])
     for rows in (1, 5000):
         yield (
-            f"Tiles, {rows:,} row{'s' * (rows > 1)}",
+            f"Tiles, {rows:,} row{'s' * (rows > 1)}, one core",
             "estimator",
             partial(tiles.transform, X[:rows]),
             "NumPy solver",
-            partial(by_hand, tiles, X[:rows]),
+            by_hand(tiles, X[:rows]),
         )
     images = RNG.random((100, 784))
-    patches = presets.images((28, 28)).make_features().fit(images)
+    patches = configure(presets.images((28, 28)), n_jobs=1).make_features().fit(images)
     yield (
-        "Patches, 100 images",
+        "Patches, 100 images, one core",
         "estimator",
         partial(patches.transform, images),
         "NumPy solver",
-        partial(by_hand, patches, images),
+        by_hand(patches, images),
     )
 
 
@@ -91,7 +112,7 @@ def readouts():
         partial(expert_script.adagrad, X, y, 5),
     )
     yield "AdaGrad, 5 epochs on 60,000 × 4,096", "estimator", run, "NumPy loop", plain
-    for rows, columns in ((1000, 4096), (20_000, 2048)):
+    for rows, columns in ((1000, 4096), (10_000, 1024)):
         part = np.ascontiguousarray(X[:rows, :columns])
         labels = (part[:, :10] + part[:, 10:20] ** 2).argmax(axis=1)
         rival = partial(RidgeClassifierCV(np.logspace(-2, 6, 9)).fit, part, labels)
@@ -170,6 +191,26 @@ def files(folder):
     )
 
 
+def other_jobs():
+    print_header("Job", "Interface", "annealearn", "Alternative", "Its time", "×")
+    ratios = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for group in (shots(), disorder(), encoders(), readouts(), models(), files(Path(folder))):
+            for name, interface, ours, rival, theirs in group:
+                with threadpool_limits(1 if name.endswith("one core") else None):
+                    found = side_by_side({"ours": ours, "theirs": theirs})
+                ratios[name] = found["theirs"] / found["ours"]
+                print_row(
+                    name,
+                    interface,
+                    duration(found["ours"]),
+                    rival,
+                    duration(found["theirs"]),
+                    f"{ratios[name]:.2g}",
+                )
+    return ratios
+
+
 def mnist_job(folder):
     command = ["-m", "annealearn", "train", folder, "--preset", "paper-mnist", "--json"]
     ours, memory, printed = run_python(*command)
@@ -196,21 +237,7 @@ def main():
     parser.add_argument("--mnist", metavar="FOLDER")
     parser.add_argument("--plot", metavar="FILE")
     args = parser.parse_args()
-    ratios = simulator.on_one_core(simulator.against_our_peers)
-    print_header("Job", "Interface", "annealearn", "Alternative", "Its time", "×")
-    with tempfile.TemporaryDirectory() as folder:
-        for group in (shots(), disorder(), encoders(), readouts(), models(), files(Path(folder))):
-            for name, interface, ours, rival, theirs in group:
-                found = side_by_side({"ours": ours, "theirs": theirs})
-                ratios[name] = found["theirs"] / found["ours"]
-                print_row(
-                    name,
-                    interface,
-                    duration(found["ours"]),
-                    rival,
-                    duration(found["theirs"]),
-                    f"{ratios[name]:.2g}",
-                )
+    ratios = simulator.on_one_core(simulator.against_our_peers) | other_jobs()
     if args.mnist:
         ratios |= mnist_job(args.mnist)
     else:

@@ -1,10 +1,11 @@
 """The paper's MNIST model as an expert would script it: python -m benchmarks.expert_script FOLDER"""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
-from scipy.special import softmax
+from joblib import cpu_count
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -21,7 +22,10 @@ def adagrad(X, y, epochs):
     for _ in range(epochs):
         for rows in np.split(rng.permutation(len(X)), range(100, len(X), 100)):
             batch = X[rows]
-            errors = (softmax(batch @ W + b, axis=1) - targets[rows]) / len(rows)
+            scores = batch @ W + b
+            # The floor keeps denormal numbers, which are slow, out of the next product.
+            p = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+            errors = (p / p.sum(axis=1, keepdims=True) - targets[rows]) / len(rows)
             for value, squares, gradient in (
                 (W, W_squares, batch.T @ errors),
                 (b, b_squares, errors.sum(0)),
@@ -31,16 +35,15 @@ def adagrad(X, y, epochs):
     return W, b
 
 
-def distributions(graph, terms, time=2):
-    """The NumPy splitting solver, on every core."""
+def distributions(graph, terms, time=2, steps=4):
+    case = peers.Case(graph, *np.hsplit(terms, [graph.n_edges]), time, Schedule.linear())
+    return peers.numpy_splitting(case, peers.splitting_layers(case, steps))
 
-    def solve(rows):
-        case = peers.Case(graph, *np.hsplit(rows, [graph.n_edges]), time, Schedule.linear())
-        return peers.numpy_splitting(case, peers.splitting_layers(case, 2 * time))
 
-    with threadpool_limits(1):
-        parts = np.array_split(terms, 4 * cpu_count())
-        return np.vstack(Parallel(-1, prefer="threads")(map(delayed(solve), parts)))
+def on_every_core(graph, terms):
+    with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as pool:
+        parts = np.split(terms, range(256, len(terms), 256))
+        return np.vstack(list(pool.map(partial(distributions, graph), parts)))
 
 
 def accuracy(split, qubits=12, epochs=100):
@@ -49,7 +52,7 @@ def accuracy(split, qubits=12, epochs=100):
     train = pca.fit_transform(X_train.astype(np.float32))
     test, largest = pca.transform(X_test.astype(np.float32)), abs(train).max(axis=0)
     train, test = (
-        distributions(Graph.chain(qubits), (x / largest).clip(-1, 1)) for x in (train, test)
+        on_every_core(Graph.chain(qubits), (x / largest).clip(-1, 1)) for x in (train, test)
     )
     W, b = adagrad(scaler.fit_transform(train), y_train, epochs)
     return ((scaler.transform(test) @ W + b).argmax(axis=1) == y_test).mean()

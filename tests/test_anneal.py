@@ -24,7 +24,7 @@ def batch(graph, rows):
     return graph, strengths * rng.uniform(-1, 1, (rows, graph.n_edges)), h
 
 
-@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (11, 70), (19, 3)])
+@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (11, 70), (21, 2)])
 def test_rows_ignore_their_company_and_the_threads(qubits, rows):
     graph, J, h = batch(Graph.chain(qubits), rows)
     together = anneal(graph, J, h, time=2, n_jobs=1)

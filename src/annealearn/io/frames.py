@@ -150,6 +150,11 @@ def _mostly_numbers(counts: Mapping[str, int]) -> bool | None:
     return 2 * in_numbers > sum(filled.values()) if filled else None
 
 
+def _are_plain_numbers(cells: Sequence[str]) -> bool:
+    values = numbers.plain_numbers(cells)
+    return values is not None and not np.isnan(values).all()
+
+
 class _Column:
     """Takes its kind from the first block in which it has any value, and checks that at the end."""
 
@@ -161,7 +166,11 @@ class _Column:
     def add(self, block: Block) -> None:
         cells = block.columns[self.place]
         if self.kind is None:
-            is_number = isinstance(cells, np.ndarray) or _mostly_numbers(Counter(cells))
+            is_number = (
+                isinstance(cells, np.ndarray)
+                or _are_plain_numbers(cells)
+                or _mostly_numbers(Counter(cells))
+            )
             if is_number:
                 self.kind, self.parts = NUMBER, [np.full(len(part), np.nan) for part in self.parts]
             elif is_number is not None:

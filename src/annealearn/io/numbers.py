@@ -63,6 +63,7 @@ def decimal_marks_shown(cells: Iterable[str]) -> set[str]:
 def plain_numbers(cells: Sequence[str]) -> NDArray[np.float64] | None:
     """The quick way, for cells that Python's `float` reads or that are empty."""
     try:
-        return np.array([cell or "nan" for cell in cells] if "" in cells else cells, np.float64)
+        filled = cells if all(cells) else [cell or "nan" for cell in cells]
+        return np.fromiter(map(float, filled), np.float64, len(cells))
     except ValueError:
         return None

@@ -17,7 +17,7 @@ from annealearn.io.text import listed
 
 MOST_COLUMNS = 100_000
 _HEADER_WITHIN = 100  # rows
-_CELLS_PER_BLOCK = 2**18
+_CELLS_PER_BLOCK = 2**16  # so that a block's strings stay in the cache
 
 Cells = Sequence[str] | NDArray[Any]
 

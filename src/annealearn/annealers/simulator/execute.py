@@ -18,7 +18,7 @@ from annealearn.ising.problems import Problems
 _WORK_PER_CALL = 2**23
 _WORK_WORTH_A_THREAD = 2**19
 # From here a layer is long enough for threads to meet between its stages.
-_QUBITS_WORTH_SHARING = 18
+_QUBITS_WORTH_SHARING = 20
 # From here threads always share one state, which saves memory.
 QUBITS_ALWAYS_SHARED = 22
 
