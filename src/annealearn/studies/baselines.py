@@ -18,6 +18,12 @@ from annealearn.models import RidgeRegressorReadout, SoftmaxReadout
 _MOST_NUMBERS_FOR_LBFGS = 10**6
 
 
+def logistic(C: float) -> LogisticRegression:
+    """scikit-learn 1.10 replaces C with alpha, but needs Python 3.12."""
+    model = LogisticRegression(max_iter=500)
+    return model.set_params(**{"alpha": 1 / C} if "alpha" in model.get_params() else {"C": C})
+
+
 def linear_on_components(encoder: Encoder, readout: Any, split: Split) -> dict[str, float] | None:
     """The paper's "linear model": the same encoded components and readout, with no anneal.
 
@@ -43,7 +49,7 @@ def tuned_linear(task: str, split: Split) -> dict[str, float]:
     shared = (scaler.scale_ / np.sqrt(scaler.var_.mean() or 1)).astype(train.dtype)
     if train.size <= _MOST_NUMBERS_FOR_LBFGS:
         folds = KFold(min(3, len(train)), shuffle=True, random_state=0)
-        readouts = [LogisticRegression(C=C, max_iter=300) for C in (0.01, 0.1, 1, 10, 100)]
+        readouts = [logistic(C) for C in (0.01, 0.1, 1, 10, 100)]
     else:  # stopping early is the penalty
         folds = ShuffleSplit(1, test_size=1 / 6, random_state=0)
         readouts = [SoftmaxReadout(rate, epochs=8, random_state=0) for rate in (0.01, 0.03, 0.1)]

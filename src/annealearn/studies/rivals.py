@@ -9,7 +9,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_approximation import RBFSampler
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -20,6 +20,7 @@ from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure, tiles_of
 from annealearn.studies import ablations
+from annealearn.studies.baselines import logistic
 
 GUESS = "guessing"
 
@@ -61,7 +62,7 @@ def _classical(classifies: bool, X: Array, width: int) -> dict[str, list[Any]]:
     unit, scale = (spread or 1) / X.shape[1], 1 / (spread or 1)
 
     def linear(C: float) -> Any:
-        return LogisticRegression(C=C / unit, max_iter=500) if classifies else Ridge(unit / C)
+        return logistic(C / unit) if classifies else Ridge(unit / C)
 
     def machine(C: float, gamma: float) -> Any:
         if classifies:
