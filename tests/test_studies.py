@@ -112,11 +112,13 @@ def test_a_sweep_scores_as_the_estimator_does(digits):
         {"time": [1, 3], "shots": [50], "disorder": [0.1], "realisations": 4},
         repeats=2,
     )
-    model = configure(SMALL, time=3, shots=50, disorder=0.1, realisations=4, random_state=1)
-    assert table["test_score"].iloc[-1] == model.fit(digits[0], digits[2]).score(
-        digits[1], digits[3]
-    )
-    assert table["test_score"].iloc[-1] != table["test_score"].iloc[-2]
+    expected = []
+    for seed in (0, 1):
+        model = configure(SMALL, time=3, shots=50, disorder=0.1, realisations=4, random_state=seed)
+        model.fit(digits[0], digits[2])
+        expected.append([model.training_score_, model.score(digits[1], digits[3])])
+    assert table[["train_score", "test_score"]][2:].to_numpy().tolist() == expected
+    assert expected[0] != expected[1]
 
 
 def test_only_what_is_new_or_changed_is_computed(digits, simulated, tmp_path):
