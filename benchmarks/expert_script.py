@@ -43,7 +43,10 @@ def distributions(graph, terms, time=2, steps=4):
 def on_every_core(graph, terms):
     with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as pool:
         parts = np.split(terms, range(256, len(terms), 256))
-        return np.vstack(list(pool.map(partial(distributions, graph), parts)))
+        # In row order, or each batch of the readout would gather from all over memory.
+        return np.vstack(
+            [np.ascontiguousarray(p) for p in pool.map(partial(distributions, graph), parts)]
+        )
 
 
 def accuracy(split, qubits=12, epochs=100):
