@@ -220,7 +220,7 @@ def _hardware_claims(results: Results) -> list[Claim]:
     }
     if (points := results.hardware) is None:
         return [Claim(*rule, "Needs a QPU record.", NEEDS_QPU) for rule in rules.items()]
-    best, fits = points["test_score"].max(), points.dropna(subset="effective_time")
+    best, fits = points["test_score"].max(), points.dropna().drop_duplicates("effective_time")
     times = ", ".join(f"{x.effective_time:.2f} ns at {x.time:g} ns" for x in fits.itertuples())
     findings = [
         (best > results.linear, f"best {best:.1%}; linear model {results.linear:.1%}"),
