@@ -1,5 +1,6 @@
 """The commands, and what happens when one fails."""
 
+import io
 import logging
 import os
 import sys
@@ -45,6 +46,8 @@ app.command(qpu.app)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit code. A failure that the user can mend is one line, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels may be in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     logger, handler = logging.getLogger("annealearn"), _Messages()
     logger.addHandler(handler)
     try:
