@@ -1,3 +1,4 @@
+import csv
 import gzip
 import hashlib
 import threading
@@ -8,9 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
 
 from annealearn import load_dataset
 from annealearn.io import downloads
+from annealearn.io.cell_table import CellTable
 from annealearn.io.idx import read_idx
 
 ROWS = [["id", "Größe", "count", "colour", "kind"]] + [
@@ -144,13 +148,40 @@ def test_one_spelling_for_each_label(tmp_path):
 
 
 def test_decisions_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("annealearn.io.table._CELLS_PER_BLOCK", 1)
+    monkeypatch.setattr("annealearn.io.delimited._CHARACTERS_PER_CHUNK", 1000)
     data = read(tmp_path, "x,kind\n" + "none,a\n" * 300 + "mild,b\n" * 300)
     assert data.X["x"].value_counts().to_dict() == {"none": 300, "mild": 300}
     with pytest.raises(ValueError, match="row 2, column 'x': 'oops' is not a number"):
         read(tmp_path, "x,kind\noops,a\n" + ",a\n" * 300 + "1.5,b\n" * 300)
     with pytest.raises(ValueError, match=r"row 302.*another decimal mark"):
         read(tmp_path, "x\tkind\n" + "1.234\ta\n" * 300 + "1.234,5\tb\n")
+
+
+AWKWARD_CELLS = st.sampled_from(["1.5", "x", "", "a,b", 'a"b', "a\nb", "é"])
+
+
+@given(
+    st.lists(st.tuples(st.just("1"), AWKWARD_CELLS, AWKWARD_CELLS) | st.just(()), min_size=5),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(1, 60),
+)
+def test_cells_and_their_lines_survive_any_chunking(tmp_path_factory, rows, end, quoting, size):
+    path, expected, line = tmp_path_factory.mktemp("chunks") / "table.csv", [], 61
+    with path.open("w", newline="", encoding="utf-8") as file:
+        file.write(f"a,b,c{end}" + f"0,0,0{end}" * 60)
+        csv.writer(file, lineterminator=end, quoting=quoting).writerows(rows)
+    for row in rows:
+        line += 1 + "".join(row).count("\n")
+        expected += [(line, *row)] * bool(row)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("annealearn.io.delimited._CHARACTERS_PER_CHUNK", size)
+        found = [
+            (line, *(cells[k] for cells in block.columns.values()))
+            for block in CellTable.from_text(path, ["a"]).blocks()
+            for k, line in enumerate(block.row_numbers)
+        ]
+    assert found[60:] == expected
 
 
 def test_decimal_marks_come_only_from_text_that_is_used(tmp_path):

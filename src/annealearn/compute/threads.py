@@ -13,8 +13,6 @@ from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
-from numba.core import config
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,7 +24,7 @@ def _cores() -> int:
     from joblib import cpu_count
 
     # joblib sets NUMBA_NUM_THREADS to each worker's share, as under GridSearchCV(n_jobs=...).
-    return int(min(cpu_count(), config.NUMBA_NUM_THREADS))
+    return min(int(cpu_count()), int(os.environ.get("NUMBA_NUM_THREADS", 2**20)))
 
 
 def thread_count(n_jobs: int | None) -> int:

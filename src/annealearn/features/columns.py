@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from annealearn.io.cells import cell_text
-from annealearn.io.table import Table, category_key, name_key
+from annealearn.io.cells import cell_text, count_texts
+from annealearn.io.names import category_key, find_columns, first_spellings, name_key, tidy_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class Columns(TransformerMixin, BaseEstimator):
 
         if not hasattr(X, "columns"):
             raise TypeError(f"X must be a DataFrame, got {type(X).__name__}")
-        self.names_ = [" ".join(str(name).split()) for name in X.columns]
+        self.names_ = tidy_names(X.columns)
         self.medians_: dict[str, float] = {}
         self.marked_: list[str] = []
         self.categories_: dict[str, list[str]] = {}
@@ -43,13 +43,7 @@ class Columns(TransformerMixin, BaseEstimator):
                 self.medians_[name] = float(np.median(present)) if present.size else 0.0
                 self.marked_ += [name] * (present.size < values.size)
             else:
-                spellings = Counter(cell_text(cell).strip() for cell in column.dropna())
-                counts, usual = Counter[str](), dict[str, str]()
-                for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
-                    counts[usual.setdefault(category_key(text), text)] += spellings[text]
-                commonest = sorted(counts, key=lambda text: (-counts[text], text))
-                # In an order that does not depend on letter case or on the order of the rows.
-                self.categories_[name] = sorted(sorted(commonest[:MOST_CATEGORIES]), key=name_key)
+                self.categories_[name] = _commonest_categories(column)
         return self
 
     def transform(self, X: "pd.DataFrame") -> NDArray[np.float64]:
@@ -72,7 +66,7 @@ class Columns(TransformerMixin, BaseEstimator):
         return {name: int(count) for name, count in counts.items() if count}
 
     def _find(self, X: "pd.DataFrame") -> dict[str, "pd.Series[Any]"]:
-        places = Table("X", [str(name) for name in X.columns]).find(self.names_)
+        places = find_columns("X", tidy_names(X.columns), self.names_)
         return {name: X.iloc[:, place] for name, place in zip(self.names_, places, strict=True)}
 
     def _codes(self, name: str, column: "pd.Series[Any]") -> NDArray[np.int64]:
@@ -83,6 +77,20 @@ class Columns(TransformerMixin, BaseEstimator):
         texts = (cell_text(cell).strip() for cell in distinct)
         codes = [exact.get(text, alike.get(name_key(text), -1)) for text in texts]
         return np.array([*codes, -2])[places]
+
+
+def _commonest_categories(column: "pd.Series[Any]") -> list[str]:
+    """In an order that does not depend on letter case or on the order of the rows."""
+    codes, distinct = column.dropna().factorize()
+    spellings = count_texts((cell_text(cell).strip() for cell in distinct), codes)
+    counts = Counter[str]()
+    for text, usual in first_spellings(_by_count(spellings), category_key).items():
+        counts[usual] += spellings[text]
+    return sorted(sorted(_by_count(counts)[:MOST_CATEGORIES]), key=name_key)
+
+
+def _by_count(counts: Counter[str]) -> list[str]:
+    return sorted(counts, key=lambda text: (-counts[text], text))
 
 
 def _numbers(name: str, column: "pd.Series[Any]") -> NDArray[np.float64]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import row_slices
-from annealearn.io.cells import cell_text
-from annealearn.io.table import Block, Cells, Table
+from annealearn.io.cells import arrow_cells, numpy_cells
+from annealearn.io.table import Block, Table
 
 Array = NDArray[Any]
 
@@ -54,13 +54,9 @@ class ArrayTable(Table):
         return cls(source, default_names(matrix.shape[1]), matrix.T, matrix)
 
     def blocks(self) -> Iterator[Block]:
-        for rows in row_slices(len(self._columns[0]), 8 * self.block_rows):
-            cells = [_cells(column[rows]) for column in self._columns]
-            yield Block(self, cells, range(rows.start + 1, rows.stop + 1))
-
-
-def _cells(values: Array) -> Cells:
-    return values if values.dtype.kind in "uif" else [cell_text(x) for x in values.tolist()]
+        for rows in row_slices(len(self._columns[0]), self.block_rows):
+            cells = (numpy_cells(column[rows]) for column in self._columns)
+            yield Block(self, dict(enumerate(cells)), np.arange(rows.start, rows.stop) + 1)
 
 
 class ParquetTable(Table):
@@ -75,18 +71,11 @@ class ParquetTable(Table):
         super().__init__(str(path), self._file.schema_arrow.names, decimal)
 
     def blocks(self) -> Iterator[Block]:
-        from pyarrow import types
-
         first = 1
         try:
             for batch in self._file.iter_batches(self.block_rows):
-                cells = [
-                    column.to_numpy(zero_copy_only=False)
-                    if types.is_integer(column.type) or types.is_floating(column.type)
-                    else [cell_text(cell) for cell in column.to_pylist()]
-                    for column in batch.columns
-                ]
-                yield Block(self, cells, range(first, first + batch.num_rows))
+                cells = dict(enumerate(map(arrow_cells, batch.columns)))
+                yield Block(self, cells, first + np.arange(batch.num_rows))
                 first += batch.num_rows
         except self._errors as error:
             raise ValueError(f"{self.source} is damaged near row {first}: {error}") from None

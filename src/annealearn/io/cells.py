@@ -1,123 +1,22 @@
-"""The raw rows of a text file or a worksheet, as lists of strings."""
+"""One column of some rows. Python looks at each distinct text once, and never at each cell."""
 
-import csv
-import gzip
-import logging
-import re
-import zlib
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
-from pathlib import Path
-from typing import IO, Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-DAMAGED_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
+from annealearn.io.numbers import MISSING_NUMBER
 
-# A table has too few words to tell old code pages apart, so any other must be named.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-
-logger = logging.getLogger("annealearn")
-
-NumberedRows = Iterator[tuple[int, list[str]]]
-
-
-def open_maybe_gzipped(path: Path, mode: str = "rb", **options: Any) -> IO[Any]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    stream: IO[Any] = opener(path, mode, **options)
-    return stream
-
-
-class TextFile:
-    """Delimited text. chardet names the encoding and CleverCSV the delimiter."""
-
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        import chardet
-        import clevercsv
-
-        self.path = path
-        try:
-            with open_maybe_gzipped(path) as stream:
-                first = stream.read(2**20)
-                # Plain ASCII says nothing of the encoding, so show the first block that is not.
-                blocks = iter(partial(stream.read, 2**20), b"")
-                sample = first if not first.isascii() else next(_not_ascii(blocks), first)
-            found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2**20)
-            self.encoding = encoding or found["encoding"]
-            if self.encoding is None:
-                raise ValueError(f"{path} is not a text table; save it as CSV, Excel or Parquet")
-            with self._open() as stream:
-                start = "".join(islice(filter(str.strip, stream), 60))[:50_000]
-        except DAMAGED_GZIP as error:
-            raise ValueError(f"{path} is damaged or cut short: {error}") from None
-        except (UnicodeError, LookupError) as error:
-            raise ValueError(f"{path}: {error}; name its encoding with --encoding") from None
-        if not (encoding or sample.isascii() or "utf" in self.encoding.lower()):
-            logger.warning(
-                f"{path} is not Unicode, so it is read as Windows-1252 (--encoding changes it)."
-            )
-        if not start:
-            raise ValueError(f"{path} is empty")
-        if "\0" in start:
-            raise ValueError(f"{path} holds NUL characters, so it is damaged or not text")
-        dialect = clevercsv.Sniffer().sniff(start, delimiters=[",", ";", "\t", "|"])
-        self.delimiter: str = (dialect and dialect.delimiter) or ","
-        # One column of numbers with decimal commas looks delimited, but its header does not.
-        if self.delimiter == "," and re.fullmatch(r"[^,\n]+(\n-?\d+(,\d+)?\r?)+\s*", start):
-            self.delimiter = ";"
-
-    def _open(self) -> IO[str]:
-        return open_maybe_gzipped(self.path, "rt", encoding=self.encoding, newline="")
-
-    def rows(self) -> NumberedRows:
-        with self._open() as stream:
-            reader = csv.reader(
-                stream, delimiter=self.delimiter, skipinitialspace=True, strict=True
-            )
-            try:
-                for row in reader:
-                    yield reader.line_num, row
-            except (*DAMAGED_GZIP, UnicodeError, csv.Error) as error:
-                raise ValueError(f"{self.path}, line {reader.line_num}: {error}") from None
-
-
-def _not_ascii(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    return (block for block in blocks if not block.isascii())
-
-
-class Workbook:
-    def __init__(self, path: Path) -> None:
-        from python_calamine import CalamineError, CalamineWorkbook
-
-        try:
-            self._book = CalamineWorkbook.from_path(path)
-        except CalamineError as error:
-            raise ValueError(f"{path} is not a readable workbook: {error}") from None
-        self.path = path
-        self.sheets: list[str] = self._book.sheet_names
-
-    def rows(self, sheet: str) -> NumberedRows:
-        from python_calamine import CalamineError
-
-        try:
-            found = self._book.get_sheet_by_name(sheet, load_merged_cells=False)
-        except CalamineError as error:
-            raise ValueError(f"{self.path}, sheet {sheet!r} is not readable: {error}") from None
-        rows: Any = found.iter_rows(preserve_errors=True) if found.height else []
-        for number, row in enumerate(rows, start=1):
-            yield number, [_sheet_cell(cell) for cell in row]
-
-
-class TypedNumber(str):
-    """A cell that the file itself calls a number, so its point is surely a decimal mark."""
-
-
-def _sheet_cell(cell: object) -> str:
-    if type(cell) in (int, float):
-        return TypedNumber(cell_text(cell))
-    return cell_text(getattr(cell, "value", cell))  # an error, such as #DIV/0!, has a value
+_USUALLY_MISSING = pa.array(
+    sorted({case(x) for x in MISSING_NUMBER for case in (str.lower, str.upper, str.title)})
+)
+# Arrow is slow to refuse many cells, so it is shown a few first.
+_TRIED_FIRST = 64
+_OTHER_MARK = bytes.maketrans(b".,", b",.")
 
 
 def cell_text(cell: Any) -> str:
@@ -129,3 +28,134 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e15:
         return str(int(cell))
     return str(cell)
+
+
+class TypedNumber(str):
+    """A cell that the file itself calls a number, so its point is surely a decimal mark."""
+
+
+class NumberCells:
+    """A column that its file stores as numbers."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self._values, self.plain = values, values.astype(np.float64, copy=False)
+
+    def distinct(self) -> tuple[list[str], NDArray[np.integer]]:
+        values, codes = np.unique(self._values, return_inverse=True)
+        return [cell_text(value) for value in values], codes
+
+    def __getitem__(self, row: int) -> str:
+        return cell_text(self._values[row])
+
+
+class TextCells:
+    """A column of text, in Arrow's memory.
+
+    Attributes
+    ----------
+    plain : array or None
+        The values, if every cell is missing or a number as programs write them.
+    is_typed : array or None
+        Which cells are a `TypedNumber`, if any is.
+    """
+
+    def __init__(self, array: pa.Array, is_typed: NDArray[np.bool_] | None = None) -> None:
+        self.array, self.is_typed, self.plain = array, is_typed, _plain_numbers(array)
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        is_typed = None
+        if TypedNumber in set(map(type, texts)):
+            is_typed = np.array([type(text) is TypedNumber for text in texts])
+        return cls(pa.array(texts, pa.string()), is_typed)
+
+    def distinct(self, rows: int | None = None) -> tuple[list[str], NDArray[np.integer]]:
+        """The distinct texts of the first `rows`, and each cell's place among them."""
+        encoded = self.array[:rows].dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+    def holds(self, marks: str) -> bool:
+        """Whether any cell has any of these ASCII characters."""
+        content = pa.concat_arrays([self.array]).buffers()[2].to_pybytes()  # without any slack
+        return any(mark in content for mark in marks.encode())
+
+    def equal(self, text: str) -> NDArray[np.bool_]:
+        """Which cells are this text, but for stray spaces."""
+        same = pc.equal(pc.utf8_trim_whitespace(self.array), text.strip())
+        return np.asarray(same.to_numpy(zero_copy_only=False))
+
+    def with_decimal_commas(self) -> NDArray[np.float64] | None:
+        """Like `plain`. The two marks change places, so that a point is refused."""
+        valid, offsets, content = self.array.buffers()
+        buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_OTHER_MARK))]
+        kind, size, start = self.array.type, len(self.array), self.array.offset
+        return _plain_numbers(pa.Array.from_buffers(kind, size, buffers, offset=start))
+
+    def only(self, is_kept: NDArray[np.bool_]) -> "TextCells":
+        is_typed = None if self.is_typed is None else self.is_typed[is_kept]
+        return TextCells(self.array.filter(is_kept), is_typed)
+
+    def untyped(self) -> "TextCells":
+        """With each `TypedNumber` emptied."""
+        if self.is_typed is None:
+            return self
+        return TextCells(pc.if_else(self.is_typed, "", self.array))
+
+    def __getitem__(self, row: int) -> str:
+        return str(self.array[row].as_py())
+
+
+Cells = NumberCells | TextCells
+NumberedRows = Iterator[tuple[int, list[str]]]
+
+
+class Grid(NamedTuple):
+    """Rows of one width, column by column."""
+
+    columns: list[TextCells]
+    row_numbers: NDArray[np.int64]
+
+
+def count_texts(texts: Iterable[str | None], codes: NDArray[np.integer]) -> Counter[str]:
+    """How many cells hold each text. None is not counted."""
+    counts = Counter[str]()
+    for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
+        if text is not None:
+            counts[text] += count
+    return counts
+
+
+def arrow_cells(column: pa.Array) -> Cells:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return NumberCells(column.to_numpy(zero_copy_only=False))
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return TextCells(column.fill_null(""))
+    return TextCells.of([cell_text(cell) for cell in column.to_pylist()])
+
+
+def numpy_cells(column: NDArray[Any]) -> Cells:
+    if column.dtype.kind in "uif":
+        return NumberCells(column)
+    return TextCells.of([cell_text(cell) for cell in column.tolist()])
+
+
+def _plain_numbers(texts: pa.Array) -> NDArray[np.float64] | None:
+    values = _as_floats(texts)
+    if values is None and _as_floats(_with_missing_as_null(texts[:_TRIED_FIRST])) is not None:
+        return _as_floats(_with_missing_as_null(texts))
+    return values
+
+
+def _as_floats(texts: pa.Array) -> NDArray[np.float64] | None:
+    try:
+        texts[:_TRIED_FIRST].cast(pa.float64())
+        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _with_missing_as_null(texts: pa.Array) -> pa.Array:
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)

@@ -12,8 +12,9 @@ import numpy as np
 from annealearn import checks
 from annealearn.io.arrays import Array, flat, read_npz
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx_pair
+from annealearn.io.labels import checked_task, infer_task
+from annealearn.io.names import name_key
 from annealearn.io.sources import locate, npz_array, npz_table, open_table
-from annealearn.io.table import name_key
 
 Split = tuple[Any, Any, Array, Array]
 
@@ -95,8 +96,8 @@ def load_dataset(
             X_test, y_test = (other.X_test, other.y_test) if has_own else (other.X, other.y)
             data = replace(data, X_test=X_test, y_test=y_test)
         is_idx = Path(source).suffix.lower() != ".npz" and data.y.dtype.kind in "ui"
-        inferred = "classification" if is_idx else frames.infer_task(data.y, len(data.y))
-        data = replace(data, name=str(source), task=frames.checked_task(options.task or inferred))
+        inferred = "classification" if is_idx else infer_task(data.y, len(data.y))
+        data = replace(data, name=str(source), task=checked_task(options.task or inferred))
         if data.task == "classification" and data.y.dtype.kind == "f" and (data.y % 1).any():
             y_test = None if data.y_test is None else data.y_test.astype(str)
             data = replace(data, y=data.y.astype(str), y_test=y_test)

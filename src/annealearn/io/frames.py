@@ -11,14 +11,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from annealearn.io import numbers
-from annealearn.io.table import Block, Table, category_key, name_key
+from annealearn.io.cells import Cells, NumberCells, count_texts
+from annealearn.io.labels import Labels
+from annealearn.io.names import name_key
+from annealearn.io.table import Block, Table
 from annealearn.io.text import listed
 
 Array = NDArray[Any]
 
 NUMBER, CATEGORY = "number", "category"
 USUAL_TARGETS = ("target", "label", "class", "y")
-MOST_CLASSES_INFERRED = 30
 
 _ADVICE = "; correct it, or pass the column to --categories or --ignore"
 _IDENTIFIER = re.compile(
@@ -68,13 +70,15 @@ def frames(table: Table, kinds: Mapping[str, str]) -> Iterator[tuple[Block, pd.D
     for block in table.blocks():
         read: dict[str, Callable[[int], Array]] = {
             NUMBER: block.numbers,
-            CATEGORY: block.categories,
+            CATEGORY: block.texts,
         }
         yield block, _frame({name: read[kinds[name]](place) for name, place in places.items()})
 
 
 def _frame(columns: Mapping[str, Array]) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(x, dtype=x.dtype) for name, x in columns.items()})
+    """Text stays as objects, with None for an empty cell."""
+    kept = {k: pd.Series(x, dtype=object) if x.dtype == object else x for k, x in columns.items()}
+    return pd.DataFrame(kept, copy=False)
 
 
 def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
@@ -87,14 +91,23 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
     used = [place for place, name in enumerate(table.names) if name and place not in skipped]
     table.find([table.names[place] for place in used])  # refuses repeated names
     columns = {place: _Column(place, forced.get(place)) for place in used}
-    labels, unnamed = _Labels(table, target), set()
+    labels, unnamed = Labels(table, target), set()
     for block in table.blocks():
         labels.add(block)
         for column in columns.values():
             column.add(block)
-        unnamed |= {k for k, name in enumerate(table.names) if not name and any(block.texts(k))}
+        unnamed |= {
+            k
+            for k, name in enumerate(table.names)
+            if not name and any(block.columns[k].distinct()[0])
+        }
     y, task, has_label = labels.finish(reading.task)
-    values = {table.names[place]: column.values()[has_label] for place, column in columns.items()}
+    # One large allocation gets huge pages, which fill several times as fast.
+    room = np.empty((len(used), has_label.size))
+    values = {
+        table.names[place]: columns[place].take_values(has_label, room[k])
+        for k, place in enumerate(used)
+    }
     left_out = {f"column {place + 1}": "it has no name" for place in sorted(unnamed)}
     for name in (table.names[place] for place in used if place not in forced):
         if reason := _reason_to_leave_out(name, values[name], is_alone=len(used) == 1):
@@ -110,7 +123,7 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
 
 def read_like(table: Table, training: LabelledFrame) -> LabelledFrame:
     """Read a test table with the training table's columns, kinds and task."""
-    labels, parts = _Labels(table, table.find([training.target])[0]), []
+    labels, parts = Labels(table, table.find([training.target])[0]), []
     for block, frame in frames(table, training.kinds):
         labels.add(block)
         parts.append(frame)
@@ -143,16 +156,14 @@ def _target_place(table: Table, target: str | None) -> int:
     return table.find([usual[0] if target is None else target])[0]
 
 
-def _mostly_numbers(counts: Mapping[str, int]) -> bool | None:
+def _holds_numbers(cells: Cells) -> bool | None:
     """None if no cell says either way."""
-    filled = {cell: n for cell, n in counts.items() if not numbers.is_missing_number(cell)}
-    in_numbers = sum(n for cell, n in filled.items() if numbers.is_number(cell))
-    return 2 * in_numbers > sum(filled.values()) if filled else None
-
-
-def _are_plain_numbers(cells: Sequence[str]) -> bool:
-    values = numbers.plain_numbers(cells)
-    return values is not None and not np.isnan(values).all()
+    if isinstance(cells, NumberCells):
+        return True
+    values = cells.with_decimal_commas() if cells.plain is None else cells.plain
+    if values is not None:
+        return None if np.isnan(values).all() else True
+    return numbers.are_mostly_numbers(count_texts(*cells.distinct()))
 
 
 class _Column:
@@ -161,42 +172,36 @@ class _Column:
     def __init__(self, place: int, kind: str | None) -> None:
         self.place, self.kind = place, kind
         self.parts: list[Array] = []
+        self.counts = Counter[str]()
         self.first_word: ValueError | None = None
 
     def add(self, block: Block) -> None:
-        cells = block.columns[self.place]
         if self.kind is None:
-            is_number = (
-                isinstance(cells, np.ndarray)
-                or _are_plain_numbers(cells)
-                or _mostly_numbers(Counter(cells))
-            )
-            if is_number:
+            if is_number := _holds_numbers(block.columns[self.place]):
                 self.kind, self.parts = NUMBER, [np.full(len(part), np.nan) for part in self.parts]
             elif is_number is not None:
-                self.kind, self.first_word = CATEGORY, _first_word(block, self.place, _ADVICE)
+                self.kind, self.first_word = CATEGORY, block.first_word(self.place, _ADVICE)
         if self.kind == NUMBER:
             self.parts.append(block.numbers(self.place, _ADVICE))
         else:
-            self.parts.append(block.categories(self.place))
+            texts, codes = block.categories(self.place)
+            self.parts.append(texts[codes])
+            self.counts.update(count_texts(texts, codes))
 
-    def values(self) -> Array:
-        values = np.concatenate(self.parts)
-        if self.first_word and _mostly_numbers(Counter(values[pd.notna(values)])):
+    def take_values(self, is_kept: Array, room: Array) -> Array:
+        """Numbers are written to `room`."""
+        if self.first_word and numbers.are_mostly_numbers(self.counts):
             raise self.first_word
-        return values if self.kind else np.full(values.size, np.nan)
-
-
-def _first_word(block: Block, place: int, advice: str) -> ValueError | None:
-    """The error that names the column's first cell that is no number, if it has one."""
-    texts = block.texts(place)
-    word = next((text for text in dict.fromkeys(texts) if not numbers.is_number(text)), None)
-    return (
-        None if word is None else block.error(texts.index(word), place, f"is not a number{advice}")
-    )
+        if self.kind is None:
+            self.parts = [np.full(room.size, np.nan)]
+        values = np.concatenate(self.parts, out=None if self.kind == CATEGORY else room)
+        self.parts = []
+        return values if is_kept.all() else values[is_kept]
 
 
 def _reason_to_leave_out(name: str, values: Array, is_alone: bool) -> str | None:
+    if values.dtype.kind == "f" and (values[:100] % 1 > 0).any():  # the usual case, told quickly
+        return None
     present = values[pd.notna(values)]
     if not present.size:
         return "it is empty"
@@ -208,80 +213,7 @@ def _reason_to_leave_out(name: str, values: Array, is_alone: bool) -> str | None
         return "it looks like an identifier" if is_unique else None
     if is_alone or present.size < 8 or (present != present.round()).any():
         return None
-    distinct_numbers = np.unique(present).size
-    counts_rows = distinct_numbers == present.size == np.ptp(present) + 1
-    if counts_rows or (_IDENTIFIER.search(name) and distinct_numbers > 0.8 * present.size):
+    counts_rows = present.size == np.ptp(present) + 1 and np.unique(present).size == present.size
+    if counts_rows or (_IDENTIFIER.search(name) and np.unique(present).size > 0.8 * present.size):
         return "it looks like an identifier"
     return None
-
-
-class _Labels:
-    """The target column. It is kept as text until the task is known."""
-
-    def __init__(self, table: Table, place: int) -> None:
-        self.table, self.place = table, place
-        self.blocks: list[Block] = []
-
-    def add(self, block: Block) -> None:
-        # Neighbouring cells are kept only for the first block, where they may show a decimal mark.
-        keep_all = not self.blocks
-        cells = [x if keep_all or k == self.place else () for k, x in enumerate(block.columns)]
-        self.blocks.append(Block(block.table, cells, block.row_numbers))
-
-    def finish(self, task: str | None, known: Array | None = None) -> tuple[Array, str, Array]:
-        """The labels that are present, the task, and which rows have one."""
-        if not self.blocks:
-            raise ValueError(f"{self.table.source} has no rows below its header")
-        texts = np.concatenate([block.categories(self.place) for block in self.blocks])
-        counts = Counter(texts[pd.notna(texts)])
-        if not counts:
-            raise ValueError(
-                f"{self.table.source}: column {self.table.names[self.place]!r} is empty"
-            )
-        advice = "; correct it, or pass --task classification"
-        words = (n for text, n in counts.items() if not numbers.is_number(text))
-        if task is None and _mostly_numbers(counts) and 0 < sum(words) <= max(1, len(texts) // 100):
-            raise next(filter(None, (_first_word(x, self.place, advice) for x in self.blocks)))
-        if checked_task(task or _task_of_texts(counts)) == "regression":
-            values = np.concatenate([block.numbers(self.place, advice) for block in self.blocks])
-            return values[~np.isnan(values)], "regression", ~np.isnan(values)
-        # "1" and "1.0" are one class, as are "Yes" and "yes", in its commonest spelling.
-        first: dict[object, str] = {}
-        spelled = [*([] if known is None else dict.fromkeys(known)), *dict(counts.most_common())]
-        same = {text: first.setdefault(_class_key(text), text) for text in spelled}
-        has_label = pd.notna(texts)
-        return (
-            np.array([same[text] for text in texts[has_label]], object),
-            "classification",
-            has_label,
-        )
-
-
-def _class_key(text: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", category_key(text))
-
-
-def checked_task(task: str) -> str:
-    if task not in ("classification", "regression"):
-        raise ValueError(f"task must be 'classification' or 'regression', got {task!r}")
-    return task
-
-
-def _task_of_texts(counts: Mapping[str, int]) -> str:
-    if not _mostly_numbers(counts):
-        return "classification"
-    if len(counts) > 2 * MOST_CLASSES_INFERRED:
-        return "regression"
-    read = {cell: numbers.read_number(cell, "," if "," in cell else ".") for cell in counts}
-    values = [value for value in read.values() if value is not None and not np.isnan(value)]
-    return infer_task(np.array(values), sum(counts.values()))
-
-
-def infer_task(values: Array, rows: int) -> str:
-    """Classification for two values, or for a few whole numbers that each recur."""
-    if values.dtype.kind not in "uif":
-        return "classification"
-    distinct = np.unique(values)
-    is_few = distinct.size <= min(MOST_CLASSES_INFERRED, rows / 3)
-    are_classes = distinct.size <= 2 or (is_few and (distinct == distinct.round()).all())
-    return "classification" if are_classes else "regression"

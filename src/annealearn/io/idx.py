@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn.compute.memory import require_memory
-from annealearn.io.cells import DAMAGED_GZIP, open_maybe_gzipped
+from annealearn.io.gzipped import DAMAGED_GZIP, open_maybe_gzipped
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

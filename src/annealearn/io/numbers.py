@@ -1,16 +1,16 @@
 """Which cells are numbers, in the ways that people write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 # Spellings of "no value". The second set may also be a real class or category.
 MISSING = {"", "na", "n/a", "nan", "#n/a", "<na>", "?"}
-_MISSING_NUMBER = MISSING | {"null", "none", "nil", "-", "--", "\u2013", "\u2014", "."}
+MISSING_NUMBER = MISSING | {"null", "none", "nil", "-", "--", "\u2013", "\u2014", "."}
 
 _DECORATION = re.compile(r"^[$€£¥]\s*|(?<=^-)[$€£¥]|\s*[$€£¥%]$")
+_WORD_WITH_DIGITS = re.compile(r"(?=.*\d).*[a-df-zA-DF-Z]")
 _GROUP_MARKS = " '\u2019\u00a0\u202f"
 
 
@@ -24,7 +24,7 @@ _NUMBER = {decimal: _pattern(decimal) for decimal in ".,"}
 
 
 def is_missing_number(cell: str) -> bool:
-    return cell.strip().casefold() in _MISSING_NUMBER
+    return cell.strip().casefold() in MISSING_NUMBER
 
 
 def read_number(cell: str, decimal: str) -> float | None:
@@ -42,6 +42,8 @@ def read_number(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    if _WORD_WITH_DIGITS.match(cell):  # the quick answer for a column of identifiers
+        return False
     return any(read_number(cell, decimal) is not None for decimal in ".,")
 
 
@@ -60,10 +62,8 @@ def decimal_marks_shown(cells: Iterable[str]) -> set[str]:
     return shown
 
 
-def plain_numbers(cells: Sequence[str]) -> NDArray[np.float64] | None:
-    """The quick way, for cells that Python's `float` reads or that are empty."""
-    try:
-        filled = cells if all(cells) else [cell or "nan" for cell in cells]
-        return np.fromiter(map(float, filled), np.float64, len(cells))
-    except ValueError:
-        return None
+def are_mostly_numbers(counts: Mapping[str, int]) -> bool | None:
+    """From how many cells hold each text. None if no cell says either way."""
+    filled = {cell: n for cell, n in counts.items() if not is_missing_number(cell)}
+    in_numbers = sum(n for cell, n in filled.items() if is_number(cell))
+    return 2 * in_numbers > sum(filled.values()) if filled else None

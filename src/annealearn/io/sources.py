@@ -6,10 +6,12 @@ from pathlib import Path
 
 from annealearn.io import downloads
 from annealearn.io.arrays import Array, ArrayTable, ParquetTable, read_npz
-from annealearn.io.cells import WORKBOOK_SUFFIXES, Workbook
+from annealearn.io.cell_table import CellTable, EmptyTableError
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx
-from annealearn.io.table import CellTable, EmptyTableError, Table, name_key
+from annealearn.io.names import name_key
+from annealearn.io.table import Table
 from annealearn.io.text import listed
+from annealearn.io.workbook import WORKBOOK_SUFFIXES, Workbook
 
 NAMED = ("digits", *downloads.SOURCES)
 

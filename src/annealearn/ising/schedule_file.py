@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from annealearn.io.cells import WORKBOOK_SUFFIXES, Workbook
-from annealearn.io.table import CellTable, Table, name_key
+from annealearn.io.cell_table import CellTable
+from annealearn.io.names import name_key
+from annealearn.io.table import Table
 from annealearn.io.text import listed
+from annealearn.io.workbook import WORKBOOK_SUFFIXES, Workbook
 from annealearn.ising.devices import Curves
 
 _COLUMNS = ["s", "A", "B"]

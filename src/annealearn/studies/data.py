@@ -10,6 +10,7 @@ from sklearn.utils import check_X_y
 
 from annealearn.features.columns import Columns
 from annealearn.io.datasets import Array, Dataset, Split, load_dataset
+from annealearn.io.labels import infer_task
 from annealearn.models.estimators import AnnealClassifier, AnnealModel, AnnealRegressor
 
 Data = Dataset | str | PathLike[str] | tuple[Any, ...]
@@ -24,8 +25,6 @@ def as_dataset(data: Data, model: AnnealModel | None) -> Dataset:
         return load_dataset(data, task=task)
     if len(data) not in (2, 4):
         raise ValueError("data must be (X, y) or (X_train, X_test, y_train, y_test)")
-    from annealearn.io.frames import infer_task
-
     parts: list[Any] = []
     for X, y in zip(data[: len(data) // 2], data[len(data) // 2 :], strict=True):
         if len(X) != len(y):

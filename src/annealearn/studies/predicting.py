@@ -107,7 +107,7 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
             f"column names, so it needs exactly its {model.n_features_in_:,} columns, in order"
         )
     if isinstance(table, ArrayTable) and table.matrix is not None and not names:
-        for rows in row_slices(len(table.matrix), 16 * table.block_rows):
+        for rows in row_slices(len(table.matrix), table.block_rows):
             yield checks.finite_array(table.source, table.matrix[rows])
         return
     is_counting = table.names == [str(place) for place in places]
