@@ -1,5 +1,5 @@
 import sys
 
-from annealearn.cli.app import main
+from annealearn.cli.app import run
 
-sys.exit(main())
+sys.exit(run())

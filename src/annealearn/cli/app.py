@@ -1,5 +1,6 @@
 """The commands, and what happens when one fails."""
 
+import gc
 import io
 import logging
 import os
@@ -42,6 +43,15 @@ _COMMANDS: list[Callable[..., None]] = [
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_place, help_epilogue="")
 app.command(qpu.app)
+
+
+def run() -> int:
+    """`main` as a whole process."""
+    # Collecting among the libraries' objects, as they load and at exit, is a third of a small job.
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

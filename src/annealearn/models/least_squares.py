@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, cho_solve, cholesky, lapack
 
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
@@ -14,6 +14,15 @@ Floats = NDArray[np.float64]
 # Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
 _SINGLE_PRECISION_FROM = 5e10
 _MOST_LEFT_OUT = 4000
+
+
+def _product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """`a @ b` on SciPy's BLAS. NumPy has another, and the idle threads of one slow the other."""
+    gemm = blas.get_blas_funcs("gemm", (a, b))
+    (left, turn_left), (right, turn_right) = (
+        (x, False) if x.flags.f_contiguous else (x.T, True) for x in (a, b)
+    )
+    return np.asarray(gemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right))
 
 
 class RidgeProblem:
@@ -36,7 +45,8 @@ class RidgeProblem:
         self.dtype: Any = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
         self._factored: tuple[float, Floats] | None = None
-        self.mean = sum(weights[some] @ store.read(some) for some in store.slices(2**23)) / rows
+        sums = (np.einsum("r,rf->f", weights[some], store.read(some)) for some in store.slices())
+        self.mean: Floats = sum(sums, np.zeros(columns)) / rows
         self.gram = self._gram()
         self.scale = float(np.trace(self.gram)) / rows or 1.0
         self.set_targets(targets)
@@ -49,17 +59,15 @@ class RidgeProblem:
 
     def set_targets(self, targets: Floats) -> None:
         """New targets cost far less than a new problem."""
-        self.target_mean = self.weights @ targets / len(targets)
+        self.target_mean = np.average(targets, axis=0, weights=self.weights)
         self.targets = targets - self.target_mean
 
     def fitted(self, alpha: float) -> Floats:
         """The full fit's prediction for each row."""
         coefficients, intercepts = self.solve(alpha)
-        columns = coefficients.T.astype(np.float32)
-        return (
-            np.vstack([self.store.read(some) @ columns for some in self.store.slices()])
-            + intercepts
-        )
+        columns = coefficients.astype(np.float32)
+        scores = [_product(columns, self.store.read(some).T).T for some in self.store.slices()]
+        return np.vstack(scores) + intercepts
 
     def leave_one_out(self, alpha: float) -> Floats:
         """For each row of `left_out`, the prediction of a fit to all other rows."""
@@ -70,7 +78,9 @@ class RidgeProblem:
     def solve(self, alpha: float) -> tuple[Floats, Floats]:
         """Coefficients (outputs, features) and intercepts."""
         coefficients = self._coefficients(self._factor(alpha))
-        return coefficients.T.copy(), self.target_mean - self.mean @ coefficients
+        return coefficients.T.copy(), self.target_mean - np.einsum(
+            "f,fk->k", self.mean, coefficients
+        )
 
     def _factor(self, alpha: float) -> Floats:
         """The last one is kept."""
@@ -92,7 +102,7 @@ class RidgeProblem:
         for some in self.store.slices(2**24):
             checkpoint()
             block = self.store.read(some).astype(self.dtype, copy=False)
-            total += (weighted[some].T.astype(self.dtype) @ block).T
+            total += _product(block.T, weighted[some].astype(self.dtype))
         return total
 
     def _centred(self, rows: slice) -> NDArray[np.floating]:
@@ -138,9 +148,10 @@ class _OverFeatures(RidgeProblem):
         return np.asarray(cho_solve((factor, False), self.moment, check_finite=False))
 
     def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
-        fitted = self.sample @ self._coefficients(factor).astype(self.dtype)
-        factor = factor.astype(self.dtype, copy=False)
-        whitened = solve_triangular(factor, self.sample.T, trans="T", check_finite=False)
+        fitted = _product(self.sample, self._coefficients(factor).astype(self.dtype))
+        # Multiplying by the inverse is about twice as fast as solving.
+        inverse = lapack.dtrtri(factor)[0].astype(self.dtype, copy=False)
+        whitened = blas.get_blas_funcs("trmm", [inverse])(1.0, inverse, self.sample.T, trans_a=True)
         leverage = np.einsum("fr,fr->r", whitened, whitened)
         return (
             self.targets[self.left_out] - fitted / self.roots[self.left_out, None],
@@ -154,9 +165,10 @@ class _OverRows(RidgeProblem):
         gram, slices = np.zeros((len(self.weights),) * 2, order="F"), self.store.slices(2**27)
         for k, upper in enumerate(slices):
             block = self._centred(upper)
-            for lower in slices[k:]:
+            gram[upper, upper] = blas.get_blas_funcs("syrk", [block])(1.0, block.T, trans=True)
+            for lower in slices[k + 1 :]:
                 checkpoint()
-                gram[upper, lower] = block @ (block if lower is upper else self._centred(lower)).T
+                gram[upper, lower] = _product(block, self._centred(lower).T)
         return gram
 
     def _gram_to_factor(self) -> Floats:
@@ -174,8 +186,6 @@ class _OverRows(RidgeProblem):
     def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
         rows, kept = len(self.weights), self.left_out
         residuals = penalty * self._duals(factor)[kept] / self.roots[kept, None]
-        inverse = lapack.dtrtri(
-            factor,
-        )[0]
+        inverse = lapack.dtrtri(factor)[0]
         lifted = self.weights / (rows * (self.scale * rows + penalty))
         return residuals, penalty * (np.einsum("rk,rk->r", inverse, inverse) - lifted)[kept]

@@ -51,7 +51,7 @@ class _Ridge(LinearReadout):
                 except np.linalg.LinAlgError:
                     return math.inf
                 done(1)
-                return float(weights[rows] @ squares.sum(axis=1))
+                return float(np.sum(weights[rows, None] * squares))
 
             self.alpha_ = self.alpha or _best_alpha(error, problem.smallest_alpha, store.shape)
             return problem
@@ -134,10 +134,8 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
         before: Floats | float = 0.0
         for turn in range(self.margin_rounds):
             scores = problem.fitted(self.alpha_)
-            ahead, before = (
-                scores + turn / (turn + 3) * (scores - before),
-                scores,
-            )  # Nesterov's step
+            ahead = scores + turn / (turn + 3) * (scores - before)  # Nesterov's step
+            before = scores
             problem.set_targets(np.where(targets, np.maximum(ahead, 1), np.minimum(ahead, 0)))
         rows = problem.left_out
         gain, offsets = _calibration(
@@ -161,7 +159,7 @@ def _calibration(scores: Floats, targets: Floats, weights: Floats) -> tuple[floa
     def loss(x: Floats) -> tuple[float, Floats]:
         logs = log_softmax(x[0] * scores + x[1:], axis=1)
         errors = weights[:, None] * (np.exp(logs) - soft)
-        value = stiffness * (x[1:] @ x[1:]) / 2 - weights @ (soft * logs).sum(axis=1)
+        value = stiffness * (x[1:] @ x[1:]) / 2 - np.sum(weights[:, None] * soft * logs)
         return value, np.r_[(errors * scores).sum(), errors.sum(axis=0) + stiffness * x[1:]]
 
     bounds = [(1.0, 1e3), *[(-np.inf, np.inf)] * classes]
