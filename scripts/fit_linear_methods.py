@@ -1,14 +1,15 @@
-"""Fit the splitting methods for whole linear anneals. It takes about ten minutes on one core.
+"""Fit the splitting methods for whole linear anneals. Each family takes 10 to 30 minutes.
 
-    python scripts/fit_linear_methods.py
+    python scripts/fit_linear_methods.py 1e-4
 
-Each method starts as a fourth-order one with the same number of layers. All its angles are then
+Each method starts as a general one with the same number of layers. All its angles are then
 fitted, by least squares, to the exact distributions of small problems of many graphs, strengths
-and times. The times are raised for as long as the worst error stays under TARGET. The planner
-checks a method before each use, so a poor fit could cost speed but not accuracy.
+and times. The times are raised for as long as the worst error stays well under the tolerance.
+The planner checks a method before each use, so a poor fit could cost speed but not accuracy.
 """
 
 import json
+import sys
 from itertools import product
 from pathlib import Path
 
@@ -20,10 +21,13 @@ from annealearn.annealers.simulator.layout import make_layout
 from annealearn.annealers.simulator.probes import unit_probes
 from annealearn.annealers.simulator.steps import Timeline
 
-LAYERS = [*range(4, 30, 2), 32, 36, 40, 44, 48, 54, 60, 66, 72, 80]
-TARGET = 3e-5
+LAYERS = {
+    1e-4: [*range(4, 30, 2), 32, 36, 40, 44, 48, 54, 60, 66, 72, 80],
+    1e-6: [*range(10, 100, 10), 100, 120],
+    1e-8: [*range(10, 100, 10), 100, 120, 140, 160],
+}
 DENSE = Graph([*product(range(3), range(3, 6)), (0, 1), (3, 4)])
-FAMILIES = [
+GRAPHS = [
     (Graph.chain(6), False),
     (DENSE, True),
     (Graph.complete(5), False),
@@ -70,7 +74,7 @@ class Case:
 
     def set_time(self, time):
         self.time = time
-        self.exact = self.solve(time * uniform(methods.SIXTH_ORDER, int(6 * time) + 8))
+        self.exact = self.solve(time * uniform(methods.SIXTH_ORDER, int(20 * time) + 12))
         self.weights = (self.exact * self.outcomes + 0.1) ** -0.5 * self.outcomes**0.5
 
     def error(self, method):
@@ -80,12 +84,12 @@ class Case:
         found = self.solve(self.time * flat.reshape(-1, 2))
         return ((found - self.exact) * self.weights).ravel()
 
-    def reach(self, method):
+    def reach(self, method, target):
         """The longest time at which a method meets the target."""
-        self.set_time(0.05)
-        while self.error(method) < TARGET:
+        self.set_time(0.005)
+        while self.error(method) < target:
             self.set_time(self.time * 1.1)
-        return self.time * (TARGET / self.error(method)) ** 0.2
+        return self.time * (target / self.error(method)) ** 0.2
 
 
 def least_squares(residuals, x, iterations=25):
@@ -106,17 +110,17 @@ def least_squares(residuals, x, iterations=25):
     return x
 
 
-def fit(layers):
+def fit(layers, tol):
+    target, general = 0.3 * tol, methods.FOURTH_ORDER if tol > 1e-5 else methods.SIXTH_ORDER
     rng = np.random.default_rng(layers)
     cases = [
         Case(*family, strength * rng.uniform(0.85, 1.15), seed=int(rng.integers(1, 2**31)))
-        for strength, family in product([0.6, 1.2, 2, 2.8, 4, 7], FAMILIES * 2)
+        for strength, family in product([0.6, 1.2, 2, 2.8, 4, 7], GRAPHS * 2)
     ]
     shares = np.where(np.arange(len(cases)) % 8 < 4, 1, rng.uniform(0.3, 1, len(cases)))
-    steps = -(-layers // 6)
-    reach = [case.reach(uniform(methods.FOURTH_ORDER, steps)) for case in cases]
-    times = shares * reach * (layers / 6 / steps) ** 1.3
-    best, gain = fourth_order(layers), 1.5
+    whole = uniform(general, -(-layers // len(general.rotation)))
+    times = shares * [case.reach(whole, target) for case in cases] * (layers / len(whole)) ** 1.3
+    best, gain = whole if len(whole) == layers else fourth_order(layers), 1.5
     while True:
         for case, time in zip(cases, gain * times, strict=True):
             case.set_time(time)
@@ -124,12 +128,14 @@ def fit(layers):
             lambda x: np.concatenate([c.residuals(x) for c in cases]), best.ravel()
         )
         error = max(case.error(flat.reshape(-1, 2)) for case in cases)
-        if error > TARGET and gain > 1.5:
+        if error > target and gain > 1.5:
             return best
         print(f"{layers} layers: {gain:.2f} times the reach, error {error:.1e}", flush=True)
-        best, gain = flat.reshape(-1, 2), gain * np.clip((TARGET / error) ** 0.12, 1.06, 1.4)
+        best, gain = flat.reshape(-1, 2), gain * np.clip((target / error) ** 0.12, 1.06, 1.4)
 
 
 if __name__ == "__main__":
-    lines = ",\n".join(json.dumps(fit(layers).round(10).tolist()) for layers in LAYERS)
-    Path(methods.__file__).with_name("linear_methods.json").write_text(f"[\n{lines}\n]\n")
+    tol = float(sys.argv[1])
+    lines = ",\n".join(json.dumps(fit(layers, tol).round(13).tolist()) for layers in LAYERS[tol])
+    folder = Path(methods.__file__).with_name("linear_methods")
+    (folder / f"{tol:.0e}.json").write_text(f"[\n{lines}\n]\n")

@@ -24,7 +24,7 @@ def batch(graph, rows):
     return graph, strengths * rng.uniform(-1, 1, (rows, graph.n_edges)), h
 
 
-@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (11, 70), (21, 2)])
+@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (7, 50), (11, 70), (18, 2)])
 def test_rows_ignore_their_company_and_the_threads(qubits, rows):
     graph, J, h = batch(Graph.chain(qubits), rows)
     together = anneal(graph, J, h, time=2, n_jobs=1)
@@ -32,6 +32,14 @@ def test_rows_ignore_their_company_and_the_threads(qubits, rows):
     for row in (0, 1, rows - 1):
         alone = anneal(graph, J[[row]], h[[row]], time=2, n_jobs=4)
         assert np.array_equal(alone[0], together[row])
+
+
+@pytest.mark.parametrize("graph", [Graph.pegasus_cell(), Graph.complete(6), Graph.ring(9)])
+@pytest.mark.parametrize("tol", [1e-4, 1e-6])
+def test_a_lone_row_in_the_lanes_rounds_as_in_a_batch(graph, tol):
+    _, J, h = batch(graph, 2)
+    together = anneal(graph, J.repeat(9, axis=0), h.repeat(9, axis=0), time=2, tol=tol)
+    assert np.array_equal(anneal(graph, J, h, time=2, tol=tol), together[::9])
 
 
 def test_a_long_anneal_run_in_pieces():

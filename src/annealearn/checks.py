@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 def number(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> float:
     """A finite number from `least` to `most`."""
-    is_number = isinstance(value, float | int | Real) and not isinstance(value, bool)
+    is_number = type(value) in (float, int) or (
+        not isinstance(value, bool) and isinstance(value, Real)
+    )
     if not (is_number and math.isfinite(value) and least <= value <= most):
         raise ValueError(f"{name} must be a finite number {_range(least, most)}, got {value!r}")
     return float(value)
@@ -41,7 +43,7 @@ def finite_array(name: str, values: ArrayLike) -> NDArray[np.float64]:
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:  # quicker than all() on a single row
         where = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         found = "NaN" if np.isnan(array[where]) else "infinity"
         raise ValueError(f"{name} must be finite, but has {found} at index {where}")

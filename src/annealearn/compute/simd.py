@@ -23,6 +23,7 @@ if _FEATURES is None:
     _FEATURES = llvmlite.binding.get_host_cpu_features().flatten()
 # NEON has twice as many registers as AVX2 at half the width, so pairs of them serve as one.
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+CACHE_LINE = 64
 
 # Type aliases for the annotations of compiled code.
 Vector = Any
@@ -38,8 +39,8 @@ def lane_count(dtype: DTypeLike) -> int:
 def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """An array that starts on a cache line, so that no vector straddles two."""
     nbytes = size * np.dtype(dtype).itemsize
-    raw = np.empty(nbytes + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
+    raw = np.empty(nbytes + CACHE_LINE, np.uint8)
+    start = -raw.__array_interface__["data"][0] % CACHE_LINE
     return raw[start : start + nbytes].view(dtype)
 
 
@@ -87,21 +88,30 @@ def _address(builder, base, offset, vector):
     return builder.bitcast(builder.gep(base, [offset]), vector.llvm.as_pointer())
 
 
-def _elementwise(name):
-    def define(typing, vector):
-        def emit(context, builder, signature, args):
-            suffix = f"v{vector.lanes}f{vector.dtype.bitwidth}"
-            kind = ir.FunctionType(vector.llvm, [vector.llvm])
-            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
-            return builder.call(function, args)
+def _elementwise(name, *vectors):
+    def emit(context, builder, signature, args):
+        suffix = f"v{vectors[0].lanes}f{vectors[0].dtype.bitwidth}"
+        kind = ir.FunctionType(vectors[0].llvm, [vector.llvm for vector in vectors])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+        return builder.call(function, args)
 
-        return vector(vector), emit
-
-    return intrinsic(define)
+    return vectors[0](*vectors), emit
 
 
-rint = _elementwise("rint")
-sqrt = _elementwise("sqrt")
+@intrinsic
+def rint(typing, vector):
+    return _elementwise("rint", vector)
+
+
+@intrinsic
+def sqrt(typing, vector):
+    return _elementwise("sqrt", vector)
+
+
+@intrinsic
+def multiply_add(typing, a, b, c):
+    """``a * b + c``. Where `c` is a product too, this settles which of the two is rounded."""
+    return _elementwise("fmuladd", a, b, c)
 
 
 @intrinsic
@@ -112,6 +122,18 @@ def pointer(typing, array):
         return context.make_array(array)(context, builder, args[0]).data
 
     return (types.CPointer(array.dtype)(array), emit) if array.is_c_contig else None
+
+
+@intrinsic
+def next_cache_line(typing, base):
+    """The first pointer from `base` on that starts a cache line."""
+
+    def emit(context, builder, signature, args):
+        address = builder.ptrtoint(args[0], cgutils.intp_t)
+        gap = builder.and_(builder.neg(address), address.type(CACHE_LINE - 1))
+        return builder.gep(args[0], [builder.udiv(gap, address.type(base.dtype.bitwidth // 8))])
+
+    return base(base), emit
 
 
 @intrinsic(prefer_literal=True)

@@ -29,7 +29,7 @@ def _cores() -> int:
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 is all cores and -2 all but one."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is not None and (not isinstance(n_jobs, (int, Integral)) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}")
     if n_jobs is None or n_jobs == 1 or hasattr(_worker, "cancelled"):
         return 1
@@ -44,10 +44,6 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def thread_pool(threads: int, cancelled: threading.Event) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "annealearn", setattr, (_worker, "cancelled", cancelled))
-
-
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
@@ -58,7 +54,7 @@ def map_threads(
             yield function(item)
         return
     cancelled = threading.Event()
-    pool = thread_pool(threads, cancelled)
+    pool = ThreadPoolExecutor(threads, "annealearn", setattr, (_worker, "cancelled", cancelled))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any, Self
 
@@ -92,6 +93,13 @@ class Graph:
             nodes.sort()
         number = {node: qubit for qubit, node in enumerate(nodes)}
         return cls([(number[u], number[v]) for u, v in graph.edges()], len(nodes))
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.edges, self.n_qubits))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     def __repr__(self) -> str:
         n = self.n_qubits

@@ -29,14 +29,11 @@ class Problems:
         if not isinstance(graph, Graph):
             raise TypeError(f"graph must be a Graph, got {graph!r}; try Graph(edges)")
         J = _matrix("couplings", couplings, graph.n_edges, "edge")
-        terms = np.zeros((len(J), graph.n_edges + graph.n_qubits))
-        terms[:, : graph.n_edges] = J
-        if fields is not None:
-            h = _matrix("fields", fields, graph.n_qubits, "qubit")
-            if len(h) != len(J):
-                raise ValueError(f"couplings has {len(J)} rows but fields has {len(h)}")
-            terms[:, graph.n_edges :] = h
-        return cls(graph, terms)
+        if fields is None:
+            h = np.zeros((len(J), graph.n_qubits))
+        elif len(h := _matrix("fields", fields, graph.n_qubits, "qubit")) != len(J):
+            raise ValueError(f"couplings has {len(J)} rows but fields has {len(h)}")
+        return cls(graph, np.ascontiguousarray(np.concatenate((J, h), axis=1)))
 
     @property
     def couplings(self) -> NDArray[np.float64]:

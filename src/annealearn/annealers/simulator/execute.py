@@ -1,7 +1,7 @@
 """Runs given layers on the processor, in calls short enough for Ctrl-C to get through."""
 
 import math
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from annealearn.annealers.simulator import kernel
 from annealearn.annealers.simulator.layout import Layout, make_layout
-from annealearn.compute.threads import checkpoint, row_slices, run_threads, thread_pool
+from annealearn.compute import tickets
+from annealearn.compute.threads import checkpoint, row_slices, run_threads
 from annealearn.ising.problems import Problems
 
 # Work is counted in amplitudes times layers, about a nanosecond each.
 _WORK_PER_CALL = 2**23
 _WORK_WORTH_A_THREAD = 2**19
-# From here a layer is long enough for threads to meet between its stages.
-_QUBITS_WORTH_SHARING = 20
+_FEW_ROWS = 4  # too few to fill the lanes
+# The least part of a state that is worth a thread of its own: two threads share 14 qubits.
+_PART_QUBITS = 13
 # From here threads always share one state, which saves memory.
 QUBITS_ALWAYS_SHARED = 22
 
@@ -48,25 +50,40 @@ def execute(
     plan: Plan, problems: Problems, rows: NDArray[np.int64], out: NDArray[np.float64], threads: int
 ) -> None:
     """Write the distributions of `problems` at `rows` to the same rows of `out`."""
-    layout = make_layout(problems.graph, plan.mirrored, plan.dtype)
-    few_rows = len(rows) < threads and layout.qubits >= _QUBITS_WORTH_SHARING
-    if few_rows or layout.qubits >= QUBITS_ALWAYS_SHARED:
-        _share_each_state(layout, plan, problems, rows, out, threads)
-        return
+    layout = make_layout(problems.graph, plan.mirrored, plan.dtype, len(rows) <= _FEW_ROWS)
     row_work = len(plan.layers) << layout.qubits
-    threads = max(min(threads, len(rows) * row_work // _WORK_WORTH_A_THREAD), 1)
-    size = min(_WORK_PER_CALL // row_work + 1, -(-len(rows) // threads))
+    if len(rows) * row_work < _WORK_WORTH_A_THREAD:
+        work = kernel.make_workspace(layout)
+        kernel.evolve(layout, problems.terms, rows, out, work, plan.layers, kernel.ALL, 0, 1)
+        return
+    sharing = min(threads, 1 << layout.qubits >> _PART_QUBITS)
+    if sharing >= 2 * (1 if layout.qubits >= QUBITS_ALWAYS_SHARED else len(rows)):
+        _share_each_state(layout, plan, problems, rows, out, sharing)
+    else:
+        threads = min(threads, len(rows) * row_work // _WORK_WORTH_A_THREAD)
+        _share_the_rows(layout, plan, problems, rows, out, threads)
+
+
+def _share_the_rows(
+    layout: Layout,
+    plan: Plan,
+    problems: Problems,
+    rows: NDArray[np.int64],
+    out: NDArray[np.float64],
+    threads: int,
+) -> None:
+    size = min(_WORK_PER_CALL // (len(plan.layers) << layout.qubits) + 1, -(-len(rows) // threads))
     size += -size % layout.rows_at_once
-    layers_per_call = max(4 * _WORK_PER_CALL // (size << layout.qubits), 1)
+    pieces = row_slices(len(plan.layers), 4 * _WORK_PER_CALL // (size << layout.qubits))
 
     def run(chunk: slice) -> None:
         work = kernel.make_workspace(layout)
         evolve = partial(kernel.evolve, layout, problems.terms, rows[chunk], out, work)
-        if size > layout.rows_at_once or len(plan.layers) <= layers_per_call:
+        if size > layout.rows_at_once or len(pieces) == 1:
             evolve(plan.layers, kernel.ALL, 0, 1)
             return
         evolve(plan.layers[:0], kernel.PREPARE, 0, 1)
-        for some in row_slices(len(plan.layers), layers_per_call):
+        for some in pieces:
             checkpoint()
             evolve(plan.layers[some], kernel.LAYERS, 0, 1)
         evolve(plan.layers[:0], kernel.FINISH, 0, 1)
@@ -84,20 +101,18 @@ def _share_each_state(
     threads: int,
 ) -> None:
     """All threads work on one row at a time, and meet after each stage of each layer."""
-    parts = max(1 << (threads - 1).bit_length(), (1 << layout.qubits) // _WORK_PER_CALL)
-    parts = min(parts, layout.cells // 512)
+    parts = 1 << (threads - 1).bit_length()
     spans = 8 << np.cumsum(layout.passes)
-    stages = [kernel.SHARE, *np.flatnonzero(spans > layout.cells // parts).tolist()]
+    stages = [kernel.TABLES] * (layout.high_vectors > 0) + [kernel.SHARE]
+    stages += np.flatnonzero(spans > layout.cells // parts).tolist()
     stages += [kernel.MIRROR] * layout.mirrored
     work = kernel.make_workspace(layout)
-    with thread_pool(threads, threading.Event()) as pool:
+    with ThreadPoolExecutor(threads, "annealearn") as pool:
         for k in range(len(rows)):
-            evolve = partial(kernel.evolve, layout, problems.terms, rows[k : k + 1], out, work)
-            evolve(plan.layers[:0], kernel.PREPARE, 0, 1)
-            for layer in plan.layers[:, None]:
-                if layout.high_vectors:
-                    evolve(layer, kernel.TABLES, 0, 1)
-                for stage in stages:
-                    checkpoint()
-                    list(pool.map(partial(evolve, layer, stage), range(parts), [parts] * parts))
-            evolve(plan.layers[:0], kernel.FINISH, 0, 1)
+            state = layout, problems.terms, rows[k : k + 1], out, work
+            kernel.evolve(*state, plan.layers[:0], kernel.PREPARE, 0, 1)
+            for some in row_slices(len(plan.layers), 4 * _WORK_PER_CALL >> layout.qubits):
+                checkpoint()
+                layers = plan.layers[some], np.array(stages), parts
+                tickets.share(partial(kernel.evolve_together, *state, *layers), pool, threads)
+            kernel.evolve(*state, plan.layers[:0], kernel.FINISH, 0, 1)

@@ -13,15 +13,17 @@ from annealearn.annealers.simulator.passes import (
     rotate_mirrored_qubit,
     rotate_qubits,
 )
+from annealearn.compute import tickets
 from annealearn.compute.jit import inline, kernel
 from annealearn.compute.simd import (
+    CACHE_LINE,
     Pointer,
     advance,
-    aligned_empty,
     count_bits,
     lane_sum,
     lanes,
     load,
+    next_cache_line,
     pointer,
     splat,
     stack_integers,
@@ -29,7 +31,7 @@ from annealearn.compute.simd import (
 )
 
 # Usually one call runs ALL stages. A long anneal calls PREPARE, then LAYERS in pieces, then FINISH.
-# Threads that share a state call each stage of each layer: TABLES, SHARE, wide passes and MIRROR.
+# Threads that share a state meet after each stage of a layer: TABLES, SHARE, wide passes and MIRROR.
 # Stage k ≥ 0 is the layout's pass k, where it spans more than one thread's share of the state.
 ALL, LAYERS, PREPARE, TABLES, SHARE, MIRROR, FINISH = range(-7, 0)
 
@@ -38,7 +40,7 @@ def make_workspace(layout: Layout) -> NDArray[Any]:
     """Room for the state, the energy tables and, if factored, one layer's phase tables."""
     tables = layout.low_vectors + layout.high_vectors
     vectors = 2 * layout.cells + tables * (3 if layout.high_vectors else 1)
-    return aligned_empty(vectors * layout.start.shape[2], layout.start.dtype)
+    return np.empty(vectors * layout.start.shape[2] + CACHE_LINE, layout.start.dtype)
 
 
 @inline
@@ -46,20 +48,19 @@ def _prepare(
     layout: Layout, state: Pointer, energies: Pointer, terms: Pointer, width: int, rows: Pointer
 ) -> None:
     """Set the state to |+> and tabulate the energies. `rows` names the row of each lane."""
-    n_lanes, start, signs = lanes(state), pointer(layout.start), pointer(layout.term_signs)
+    n_lanes, start, in_lanes = lanes(state), pointer(layout.start), layout.rows_at_once == 1
     for cell in range(layout.cells):
         quarter_turns = count_bits(cell) & 3
         store(state, 2 * cell * n_lanes, load(start, 2 * quarter_turns * n_lanes))
         store(state, (2 * cell + 1) * n_lanes, load(start, (2 * quarter_turns + 1) * n_lanes))
     for vector in range(layout.low_vectors + layout.high_vectors):
         store(energies, vector * n_lanes, splat(state, 0))
-    places = pointer(layout.term_vector)
-    for term in range(layout.term_vector.size):
-        at = advance(energies, places[term] * n_lanes)
-        for lane in range(n_lanes):
-            at[lane] += terms[rows[lane] * width + term] * signs[term * n_lanes + lane]
-    expand_energies(energies, layout.low_vectors)
-    expand_energies(advance(energies, layout.low_vectors * n_lanes), layout.high_vectors)
+    places = pointer(layout.term_places)
+    for term in range(layout.term_places.size):
+        for lane in range(layout.rows_at_once):
+            energies[places[term] + lane] += terms[rows[lane] * width + term]
+    expand_energies(energies, layout.low_vectors, in_lanes)
+    expand_energies(advance(energies, layout.low_vectors * n_lanes), layout.high_vectors, in_lanes)
 
 
 @inline
@@ -194,7 +195,7 @@ def evolve(
 
     A layer is (-γ / 2π, tan β, scale). The scale is 1 except where the state has grown too large.
     """
-    state, width = pointer(workspace), lanes(workspace)
+    state, width = next_cache_line(pointer(workspace)), lanes(workspace)
     tables = layout.low_vectors + layout.high_vectors
     energies = advance(state, 2 * layout.cells * width)
     table = advance(energies, tables * width) if layout.high_vectors else energies
@@ -223,3 +224,27 @@ def evolve(
                 )
         if stage in (ALL, FINISH):
             _finish(layout, state, pointer(out), lane_rows, count)
+
+
+@kernel
+def evolve_together(
+    layout: Layout,
+    terms: NDArray[np.float64],
+    row: NDArray[np.int64],
+    out: NDArray[np.float64],
+    workspace: NDArray[Any],
+    layers: NDArray[np.float64],
+    stages: NDArray[np.int64],
+    parts: int,
+    counters: NDArray[np.int64],
+) -> None:
+    """Apply the layers to one prepared state, with any other threads that make the same call."""
+    while True:
+        ticket = tickets.draw(pointer(counters), parts, len(layers) * stages.size * parts)
+        if ticket < 0:
+            return
+        phase, part = divmod(ticket, parts)
+        k, stage = phase // stages.size, stages[phase % stages.size]
+        if stage != TABLES or part == 0:
+            evolve(layout, terms, row, out, workspace, layers[k : k + 1], stage, part, parts)
+        tickets.finish(pointer(counters))

@@ -1,7 +1,7 @@
 """Where each amplitude and each energy term lives in the kernel's memory.
 
-The layout depends on the graph and the precision alone, never on the batch, so a row's result is
-the same to the last bit in any company.
+The arithmetic depends on the graph and the precision alone, never on the batch, so a row's result
+is the same to the last bit in any company.
 """
 
 from functools import lru_cache
@@ -36,8 +36,7 @@ class Layout(NamedTuple):
     high_vectors: int  # 0 if not factored
     octets_per_high_entry_log2: int
     low_entry: NDArray[np.int64]  # for each octet of cells, where its low entries start
-    term_vector: NDArray[np.int64]  # for each coupling, then each field, its place in the tables
-    term_signs: NDArray[Any]  # (terms, lanes): its sign in each lane
+    term_places: NDArray[np.int64]  # for each coupling, then each field, its place in the tables
     start: NDArray[Any]  # (4, 2, lanes): a cell of |+>, by the cell's set bits modulo 4
     passes: NDArray[np.int64]  # how many qubits each pass after the octet's rotates
 
@@ -47,13 +46,18 @@ def stored_qubits(graph: Graph, mirrored: bool) -> int:
 
 
 @lru_cache(maxsize=64)
-def make_layout(graph: Graph, mirrored: bool, dtype: type) -> Layout:
-    """Lay out the graph's state; `mirrored` keeps only the half where qubit 0 is 0."""
+def make_layout(graph: Graph, mirrored: bool, dtype: type, few_rows: bool = False) -> Layout:
+    """Lay out the graph's state; `mirrored` keeps only the half where qubit 0 is 0.
+
+    `few_rows` fills the lanes with amplitudes wherever that changes no rounding.
+    """
     width, qubits = lane_count(dtype), stored_qubits(graph, mirrored)
     idle = qubits - (graph.n_qubits - mirrored)
     lane_qubits = 0 if qubits <= MOST_QUBITS_WITH_ROWS_IN_LANES else width.bit_length() - 1
     masks = term_masks(graph, mirrored, qubits, idle)
     cut, boundary = _cheapest_cut(masks, qubits, lane_qubits)
+    if few_rows and 2**cut >= width << OCTET_QUBITS:
+        lane_qubits = width.bit_length() - 1
     low_bits = [*range(cut), *boundary]
     low_vectors = 2 ** (len(low_bits) - lane_qubits)
     high_vectors = 0 if cut == qubits else max(2 ** (qubits - cut - lane_qubits), 1)
@@ -74,8 +78,7 @@ def make_layout(graph: Graph, mirrored: bool, dtype: type) -> Layout:
         high_vectors=high_vectors,
         octets_per_high_entry_log2=cut - octet_qubits,
         low_entry=_extract_bits(octets, low_bits) >> lane_qubits,
-        term_vector=(in_table >> lane_qubits) + np.where(is_low, 0, low_vectors),
-        term_signs=((-1.0) ** np.bitwise_count(in_table[:, None] & lane_bits)).astype(dtype),
+        term_places=in_table * (width >> lane_qubits) + np.where(is_low, 0, low_vectors * width),
         start=np.stack([start.real, start.imag], axis=1).round().astype(dtype),
         passes=_passes(qubits - octet_qubits),
     )

@@ -64,5 +64,5 @@ def linear_methods() -> list[NDArray[np.float64]]:
     need about half the layers of a general method, because they need only be right at the end,
     from |+>, and for Ising terms.
     """
-    text = files(__package__).joinpath("linear_methods.json").read_text("utf-8")
+    text = files(__package__).joinpath("linear_methods", "1e-04.json").read_text("utf-8")
     return [np.array(angles) for angles in json.loads(text)]

@@ -17,6 +17,7 @@ from annealearn.compute.simd import (
     lane_signs,
     lanes,
     load,
+    multiply_add,
     splat,
     store,
     swap_lanes,
@@ -29,7 +30,9 @@ Vectors = tuple[Vector, ...]
 
 @inline
 def _times(a: Complex, b: Complex) -> Complex:
-    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+    """Spelled out, so that every layout rounds alike."""
+    real = multiply_add(splat(a[1], -1) * a[1], b[1], a[0] * b[0])
+    return real, multiply_add(a[1], b[0], a[0] * b[1])
 
 
 @inline
@@ -180,9 +183,18 @@ def fill_phases(phases: Pointer, energies: Pointer, cells: int, turns: float) ->
 
 
 @inline
-def expand_energies(table: Pointer, vectors: int) -> None:
+def expand_energies(table: Pointer, vectors: int, qubits_in_lanes: bool) -> None:
     """Turn coefficients c(mask) into E(x) = Σ c(mask) (-1)^|x & mask|: a Walsh transform."""
     width = lanes(table)
+    for vector in range(vectors if qubits_in_lanes else 0):
+        x = load(table, vector * width)
+        x = swap_lanes(x, 1) + lane_signs(x, 1) * x
+        x = swap_lanes(x, 2) + lane_signs(x, 2) * x
+        if width > 4:
+            x = swap_lanes(x, 4) + lane_signs(x, 4) * x
+        if width > 8:
+            x = swap_lanes(x, 8) + lane_signs(x, 8) * x
+        store(table, vector * width, x)
     stride = 1
     while stride < vectors:
         for pair in range(vectors // 2):

@@ -36,7 +36,7 @@ def unit_probes(
     )
     if mirrored:
         terms *= is_coupling
-    size = np.maximum(strengths(Problems(graph, terms))[0], 1e-300)
+    size = np.maximum(strengths(Problems(graph, terms)), 1e-300)
     # Spread a little, so that between them they meet any resonance.
     wanted = np.tile(np.linspace(1, 0.85, each_kind), 10)
     return Problems(graph, terms * (wanted / size)[:, None])

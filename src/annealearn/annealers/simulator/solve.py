@@ -1,8 +1,7 @@
 """Exact distributions for a batch of problems: `anneal`, and the core behind it."""
 
-from collections import defaultdict
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from annealearn import checks
 from annealearn.annealers.simulator.execute import QUBITS_ALWAYS_SHARED, Plan, execute
 from annealearn.annealers.simulator.planner import TIGHT_TOL, plan_anneal
-from annealearn.annealers.simulator.strength import strengths
+from annealearn.annealers.simulator.strength import group_by_strength
 from annealearn.compute.memory import TooLargeError, require_memory
 from annealearn.compute.threads import thread_count
 from annealearn.ising.graph import Graph
@@ -19,10 +18,10 @@ from annealearn.ising.schedule import Schedule, schedule_or_linear
 
 MOST_QUBITS = 34
 SMALLEST_TOL = 1e-12
+_ALWAYS_FITS = 2**22  # outcomes
 
 
-@dataclass(frozen=True)
-class Dynamics:
+class Dynamics(NamedTuple):
     """Checked settings of an anneal."""
 
     schedule: Schedule
@@ -39,9 +38,8 @@ class Dynamics:
         if checks.number("tol", tol, most=1) < SMALLEST_TOL:
             raise ValueError(f"tol={tol:g} cannot be met: the limit is {SMALLEST_TOL:g}")
         # The planner's margins assume errors well below 1.
-        return cls(
-            schedule_or_linear(schedule), checks.number("time", time), min(tol, 1e-2), device
-        )
+        time, tol = checks.number("time", time), min(tol, 1e-2)
+        return cls(schedule_or_linear(schedule), time, tol, device)
 
 
 def anneal(
@@ -87,9 +85,9 @@ def anneal(
 
 
 def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> NDArray[np.float64]:
-    check_size(problems.graph, len(problems), threads, dynamics.tol)
-    groups = group_by_plan(problems, dynamics)
-    out = np.empty((len(problems), 2**problems.graph.n_qubits))
+    shape = len(problems.terms), 1 << problems.graph.n_qubits
+    check_size(problems.graph, shape[0], threads, dynamics.tol)
+    groups, out = group_by_plan(problems, dynamics), np.empty(shape)
     for plan, rows in groups.items():
         if dynamics.device == "gpu":
             from annealearn.annealers.simulator import gpu
@@ -102,6 +100,8 @@ def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> NDArray[n
 
 def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
     qubits = graph.n_qubits
+    if (rows + 1) << qubits < _ALWAYS_FITS:
+        return
     if qubits > MOST_QUBITS:
         raise TooLargeError(
             f"{qubits} qubits cannot be simulated: one distribution takes 2^{qubits + 3} bytes of "
@@ -120,17 +120,14 @@ def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, NDArray[
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
     # Fine levels save layers, and coarse ones save planning, which is slow for a tight tol.
     levels = _levels(dynamics.schedule, 5 if dynamics.tol > TIGHT_TOL else 2)
-    strength, is_mirrored = strengths(problems)
-    kinds = 2 * levels[:-1].searchsorted(strength) + is_mirrored
-    groups = defaultdict(list)
+    groups: dict[Plan, NDArray[np.int64]] = {}
     # Strongest first, so that an anneal beyond the limits is refused at once.
-    for kind in np.bincount(kinds).nonzero()[0].tolist()[::-1]:
-        level, mirrored = float(levels[kind // 2]), bool(kind % 2)
+    for level, mirrored, rows in group_by_strength(problems, levels):
         plan = plan_anneal(
             problems.graph, mirrored, dynamics.schedule, dynamics.time, level, dynamics.tol
         )
-        groups[plan].append((kinds == kind).nonzero()[0])
-    return {plan: np.concatenate(rows) for plan, rows in groups.items()}
+        groups[plan] = np.concatenate((groups[plan], rows)) if plan in groups else rows
+    return groups
 
 
 @lru_cache(maxsize=64)

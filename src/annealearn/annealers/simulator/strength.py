@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from annealearn.compute.jit import kernel
+from annealearn.compute.jit import inline, kernel
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
@@ -13,11 +13,20 @@ from annealearn.ising.problems import Problems
 NORM = 6
 
 
-def strengths(problems: Problems) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The 6-norm over qubits of the largest local field, |h| + Σ |J|, and whether all h are 0."""
-    out, lacks_fields = np.empty(len(problems)), np.ones(len(problems), np.bool_)
-    _strengths(problems.terms, _ends(problems.graph), out, lacks_fields)
-    return out, lacks_fields
+def strengths(problems: Problems) -> NDArray[np.float64]:
+    """The 6-norm over qubits of the largest local field, |h| + Σ |J|."""
+    return _measure(problems.terms, _ends(problems.graph), np.ones(1))[0] ** (1 / NORM)
+
+
+def group_by_strength(
+    problems: Problems, levels: NDArray[np.float64]
+) -> list[tuple[float, bool, NDArray[np.int64]]]:
+    """Rows that round up to one level, and alike in whether all h are 0. Strongest first."""
+    _, order, groups = _measure(problems.terms, _ends(problems.graph), levels)
+    return [
+        (levels.item(kind // 2), kind % 2 == 1, order[start:end])
+        for kind, start, end in groups.tolist()
+    ]
 
 
 @lru_cache(maxsize=64)
@@ -25,23 +34,45 @@ def _ends(graph: Graph) -> NDArray[np.int64]:
     return np.array(graph.edges, np.int64).reshape(-1, 2)
 
 
+@inline
+def _sort_by_kind(kinds: NDArray[np.int64], top: int) -> tuple[NDArray[np.int64], ...]:
+    """A counting sort, from the top kind down."""
+    places, groups = np.zeros(top + 1, np.int64), np.empty((top + 1, 3), np.int64)
+    for kind in kinds:
+        places[kind] += 1
+    found = start = 0
+    for kind in range(top, -1, -1):
+        end = start + places[kind]
+        groups[found, 0], groups[found, 1], groups[found, 2] = kind, start, end
+        found, places[kind], start = found + (end > start), start, end
+    order = np.empty(kinds.size, np.int64)
+    for row, kind in enumerate(kinds):
+        order[places[kind]] = row
+        places[kind] += 1
+    return order, groups[:found]
+
+
 @kernel
-def _strengths(
-    terms: NDArray[np.float64],
-    ends: NDArray[np.int64],
-    out: NDArray[np.float64],
-    lacks_fields: NDArray[np.bool_],
-) -> None:
-    n_edges = len(ends)
+def _measure(
+    terms: NDArray[np.float64], ends: NDArray[np.int64], levels: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.int64]]:
+    """Each strength to the NORM, the rows sorted by kind, and each kind with its start and end."""
+    rows, n_edges, top = len(terms), len(ends), 0
+    powers, kinds = np.empty(rows), np.empty(rows, np.int64)
     local = np.empty(terms.shape[1] - n_edges)
-    for row in range(len(terms)):
+    for row in range(rows):
+        lacks_fields, total, level = True, 0.0, 0
         for qubit in range(local.size):
             local[qubit] = abs(terms[row, n_edges + qubit])
-            lacks_fields[row] &= local[qubit] == 0
+            lacks_fields &= local[qubit] == 0
         for edge in range(n_edges):
             local[ends[edge, 0]] += abs(terms[row, edge])
             local[ends[edge, 1]] += abs(terms[row, edge])
-        total = 0.0
         for qubit in range(local.size):
             total += local[qubit] ** NORM
-        out[row] = total ** (1 / NORM)
+        while level < levels.size - 1 and levels[level] ** NORM < total:
+            level += 1
+        powers[row], kinds[row] = total, 2 * level + lacks_fields
+        top = max(top, kinds[row])
+    order, groups = _sort_by_kind(kinds, top)
+    return powers, order, groups
