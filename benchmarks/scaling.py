@@ -1,8 +1,10 @@
 """How time and memory grow with cores, rows, qubits and workers.
 
 python -m benchmarks.scaling [threads] [rows] [product] [cluster] [predict]
+python -m benchmarks.scaling memory MNIST_FOLDER
 """
 
+import json
 import pickle
 import sys
 import tempfile
@@ -20,12 +22,16 @@ from benchmarks.simulator import make_case, ours
 from benchmarks.timing import duration, once, run_python, seconds, side_by_side
 from tests.reference import distance, exact
 
+LONE_ROWS = [(14, 1, 20), (16, 1, 2), (16, 1, 20), (20, 1, 2), (24, 1, 2), (26, 1, 2)]
+
 
 def threads():
-    for qubits, rows in ((8, 100_000), (12, 5000), (16, 200), (18, 1), (20, 1), (24, 1)):
-        case = make_case(Graph.chain(qubits), rows, 2)
+    for qubits, rows, time in [(8, 100_000, 2), (12, 5000, 2), (16, 200, 2), *LONE_ROWS]:
+        case = make_case(Graph.chain(qubits), rows, time)
         found = side_by_side({n: partial(ours, case, n_jobs=n) for n in (1, 2)})
-        print(f"{rows:,} rows of {qubits} qubits: two cores give {found[1] / found[2]:.2f}× one")
+        print(
+            f"{rows:,} × {qubits} qubits, T = {time}: two cores give {found[1] / found[2]:.2f}× one"
+        )
 
 
 def rows():
@@ -42,6 +48,22 @@ def rows():
     elapsed, fitted = once(lambda: AnnealClassifier().fit(X, y))
     print(
         f"The default model fits 100,000 rows in {duration(elapsed)}, to {fitted.training_score_:.1%}"
+    )
+
+
+def memory(folder):
+    """The paper's model on all of MNIST, with its features in memory or in a temporary file."""
+    with tempfile.TemporaryDirectory() as name:
+        weights = []
+        for qubits, budget in ((12, 2), (12, 0.1), (14, 2), (16, 2)):
+            options = f"--preset paper-mnist --qubits {qubits} --memory-gb {budget} --no-baselines"
+            command = ["-m", "annealearn", "train", folder, *options.split(), "--json"]
+            elapsed, peak, printed = run_python(*command, "--out", Path(name, "model"))
+            score = json.loads(printed)["test_accuracy"]
+            print(f"{options}: {score:.2%}, {duration(elapsed)}, {peak:.2f} GB", flush=True)
+            weights.append(load(Path(name, "model")).readout_.coef_)
+    print(
+        f"Streamed and in-memory weights at 12 qubits differ by {abs(weights[0] - weights[1]).max()}"
     )
 
 
@@ -126,5 +148,8 @@ def predict():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (threads, rows, product, cluster, predict)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    if sys.argv[1:2] == ["memory"]:
+        memory(sys.argv[2])
+    else:
+        for name in sys.argv[1:] or parts:
+            parts[name]()

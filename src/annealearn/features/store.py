@@ -1,6 +1,8 @@
 """A feature matrix that is held in memory if it fits a budget, and in a temporary file if not."""
 
+import mmap
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ Indices = NDArray[np.int64]
 
 DEFAULT_BUDGET = 2e9
 _BLOCK_BYTES = 2**26
+_ROWS_MAPPED = 200  # each may bring a huge page of the file cache with it
 
 
 def memory_budget(memory_gb: float | None) -> float:
@@ -44,42 +47,41 @@ class Store:
         if not np.may_share_memory(block, self.array):
             self.array[rows] = block
 
-    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, Indices, slice]]:
-        """Whole batches of `order` at a time: an array, their rows in it, and where they are."""
-        for some in row_slices(order.size, self._rows_per_slab(batch_size, 8 * _BLOCK_BYTES)):
-            yield self.array, order[some], some
-
-    def _rows_per_slab(self, batch_size: int, nbytes: int) -> int:
-        return batch_size * max(nbytes // (4 * self.shape[1] * batch_size), 1)
+    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, slice]]:
+        """The whole matrix, ready for some whole batches of `order` at a time."""
+        batches = max(8 * _BLOCK_BYTES // (4 * self.shape[1] * batch_size), 1)
+        for some in row_slices(order.size, batches * batch_size):
+            yield self.array, some
 
 
 class _FileStore(Store):
-    """Read with plain calls, not mapped, so that the process stays as small as it looks."""
-
     def __init__(self, file: BufferedRandom, shape: tuple[int, int]) -> None:
-        self.file, self.shape = file, shape
-
-    def _read_into(self, block: Singles, first_row: int) -> None:
-        self.file.seek(4 * self.shape[1] * first_row)
-        self.file.readinto(block.data)
+        self.file, self.shape, self._row_bytes = file, shape, 4 * shape[1]
 
     def read(self, rows: slice) -> Singles:
         first, last, _ = rows.indices(self.shape[0])
         block = np.empty((last - first, self.shape[1]), np.float32)
-        self._read_into(block, first)
+        self.file.seek(self._row_bytes * first)
+        self.file.readinto(block.data)
         return block
 
     def write(self, rows: slice, block: Singles) -> None:
-        self.file.seek(4 * self.shape[1] * rows.start)
+        self.file.seek(self._row_bytes * rows.start)
         self.file.write(block.data)
 
-    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, Indices, slice]]:
-        size = min(self._rows_per_slab(batch_size, 2**23), order.size)
-        slab = np.empty((size, self.shape[1]), np.float32)
-        for some in row_slices(order.size, size):
-            for place, row in enumerate(order[some].tolist()):
-                self._read_into(slab[place], row)
-            yield slab, np.arange(some.stop - some.start), some
+    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, slice]]:
+        """Mapped, since copying takes longer than training. Used rows are let go at once."""
+        self.file.flush()
+        mapped = mmap.mmap(self.file.fileno(), 0)
+        array = np.frombuffer(mapped, np.float32).reshape(self.shape)
+        for some in row_slices(order.size, max(_ROWS_MAPPED // batch_size, 1) * batch_size):
+            if sys.platform != "win32":  # a disk then reads these rows together, and no others
+                for start in (self._row_bytes * order[some]).tolist():
+                    gap = start % mmap.PAGESIZE
+                    mapped.madvise(mmap.MADV_WILLNEED, start - gap, self._row_bytes + gap)
+            yield array, some
+            if sys.platform != "win32":
+                mapped.madvise(mmap.MADV_DONTNEED)
 
 
 @contextmanager

@@ -60,10 +60,12 @@ class SoftmaxReadout(LinearClassifier):
         with ThreadPoolExecutor(1) as pool, progress.task("Training", self.epochs * rows) as done:
             for _ in range(self.epochs):
                 order = random.permutation(rows).astype(np.int64)
-                for slab, places, some in store.shuffled(order, batch_size):
+                for matrix, some in store.shuffled(order, batch_size):
                     checkpoint()
                     chosen = order[some]
-                    optimiser.train(slab, places, labels[chosen], importance[chosen], pool, threads)
-                    done(places.size)
+                    optimiser.train(
+                        matrix, chosen, labels[chosen], importance[chosen], pool, threads
+                    )
+                    done(chosen.size)
         self.coef_, self.intercept_ = optimiser.solution()
         return self
