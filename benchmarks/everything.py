@@ -31,10 +31,8 @@ RNG = np.random.default_rng(0)
 
 def shots():
     for outcomes, rows in ((4096, 500), (64, 10_000)):
-        p, keys = (
-            RNG.dirichlet(np.full(outcomes, 2.0), rows),
-            streams.row_keys(np.arange(rows)[:, None]),
-        )
+        p = RNG.dirichlet(np.full(outcomes, 2.0), rows)
+        keys = streams.row_keys(np.arange(rows)[:, None])
         name = f"1,000 shots from {outcomes:,} outcomes, {rows:,} rows"
         yield (
             name,
@@ -107,10 +105,8 @@ def encoders():
 def readouts():
     X, y = RNG.standard_normal((60_000, 4096), np.float32), RNG.integers(10, size=60_000)
     # Checking the input is paid once for a hundred epochs, so it is spread over five here.
-    run, plain = (
-        partial(SoftmaxReadout(epochs=5).fit, X, y),
-        partial(expert_script.adagrad, X, y, 5),
-    )
+    run = partial(SoftmaxReadout(epochs=5).fit, X, y)
+    plain = partial(expert_script.adagrad, X, y, 5)
     yield "AdaGrad, 5 epochs on 60,000 × 4,096", "estimator", run, "NumPy loop", plain
     for rows, columns in ((1000, 4096), (10_000, 1024)):
         part = np.ascontiguousarray(X[:rows, :columns])
@@ -135,10 +131,8 @@ def models():
         "Expert script",
         partial(expert_script.accuracy, split, 10),
     )
-    grid, noisy = (
-        {"shots": [100, 300, 1000, 3000, 10_000]},
-        configure(presets.paper_mnist(8), disorder=0.1),
-    )
+    grid = {"shots": [100, 300, 1000, 3000, 10_000]}
+    noisy = configure(presets.paper_mnist(8), disorder=0.1)
     loop = lambda: [run(configure(noisy, **point)) for point in ParameterGrid(grid)]  # noqa: E731
     yield (
         "Five shot counts with disorder",

@@ -4,6 +4,7 @@ from pathlib import Path
 import annealearn
 
 ORDER = [
+    "aliases",
     "checks",
     "progress",
     "compute",
@@ -13,8 +14,12 @@ ORDER = [
     "features",
     "models",
     "presets",
+    "studies",
+    "diagnostics",
+    "qpu",
+    "ocean",
+    "cli",
 ]
-ORDER += ["studies", "diagnostics", "qpu", "ocean", "cli"]
 
 
 def imported_parts(path):

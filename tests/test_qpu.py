@@ -366,10 +366,8 @@ def test_a_nominal_estimate_needs_no_account(digits):
 
 def test_oceans_own_sampler_on_the_local_qpu(qpu):
     with closing(DWaveSampler(config_file=str(qpu.config_file))) as sampler:
-        edge, fast = (
-            sampler.edgelist[0],
-            {"fast_anneal": True, "annealing_time": 0.005, "num_reads": 2000},
-        )
+        edge = sampler.edgelist[0]
+        fast = {"fast_anneal": True, "annealing_time": 0.005, "num_reads": 2000}
 
         def aligned(**options):
             record = sampler.sample_ising({}, {edge: -0.02}, **fast, **options).record

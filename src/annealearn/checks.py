@@ -7,7 +7,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from annealearn.aliases import Floats
 
 
 def number(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> float:
@@ -34,7 +36,7 @@ def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     return int(value)
 
 
-def finite_array(name: str, values: ArrayLike) -> NDArray[np.float64]:
+def finite_array(name: str, values: ArrayLike) -> Floats:
     """`values` as float64, with no NaN, infinity or imaginary part."""
     try:
         array = np.asarray(values)

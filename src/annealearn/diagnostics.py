@@ -1,9 +1,9 @@
 """Measures of what an anneal does to a data set, and of what shots cost."""
 
 from annealearn.features.observables import participation_ratio
+from annealearn.studies.effective_time import EffectiveTime, effective_time
 from annealearn.studies.participation import Participation, participation
 from annealearn.studies.shots import ShotCurve, accuracy_against_shots, resolvable_capacity
-from annealearn.studies.timing import EffectiveTime, effective_time
 
 __all__ = [
     "EffectiveTime",

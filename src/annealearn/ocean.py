@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from annealearn import checks
-from annealearn.annealers.simulator.clusters import read_spins
+from annealearn.annealers.simulator.connected_parts import read_spins
 from annealearn.annealers.simulator.solve import Dynamics, solve
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import thread_count

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from annealearn import checks
+from annealearn.aliases import Array, Floats
 from annealearn.compute import streams
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
-Floats = NDArray[np.float64]
-Chunks = Iterator[tuple[slice, NDArray[Any]]]
+Chunks = Iterator[tuple[slice, Array]]
 
 
 class Encoding(Protocol):
@@ -26,7 +26,7 @@ class Encoding(Protocol):
     @property
     def per_row(self) -> int: ...
 
-    def problems(self, rows: NDArray[Any]) -> Problems: ...
+    def problems(self, rows: Array) -> Problems: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +47,11 @@ class Job:
         for some whole rows, and returns one result for each row. It runs where they were made.
     """
 
-    rows: NDArray[Any]
+    rows: Array
     encoding: Encoding
     shots: int | None
     seed: int
-    reduce: Callable[[list[Floats]], NDArray[Any]]
+    reduce: Callable[[list[Floats]], Array]
 
     def part(self, rows: slice | NDArray[np.intp]) -> Self:
         return replace(self, rows=self.rows[rows])

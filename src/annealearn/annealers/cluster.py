@@ -9,9 +9,9 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from annealearn import checks
+from annealearn.aliases import Array
 from annealearn.annealers.base import Annealer, Chunks, Job
 
 _SECONDS_PER_TASK = 0.3
@@ -59,7 +59,7 @@ def run_on_cluster(address: str, annealer: Annealer, job: Job) -> Chunks:
             yield rows, result
 
 
-def _measure(shared: tuple[Annealer, Job], rows: NDArray[Any]) -> tuple[NDArray[Any], float]:
+def _measure(shared: tuple[Annealer, Job], rows: Array) -> tuple[Array, float]:
     annealer, job = shared
     start = perf_counter()
     result = np.concatenate([block for _, block in annealer.run(replace(job, rows=rows))])

@@ -191,10 +191,8 @@ def fit(
     if source.suffix.lower() == ".npz":
         fits = [hardware.fit_counts_file(source, time, curves)]
     else:
-        fits, is_simulated = (
-            hardware.fit_record(source, curves),
-            hardware.summarise_record(source)["simulated"],
-        )
+        fits = hardware.fit_record(source, curves)
+        is_simulated = hardware.summarise_record(source)["simulated"]
     if plot:
         plots.save_figure(
             plots.plot_effective_time(*fits, title="Simulated QPU" * is_simulated), plot

@@ -4,11 +4,9 @@ BLAS rounds a row differently alone than in a batch. Here each entry is one chai
 from first column to last, so a row's couplings and scores never depend on its neighbours.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.compute.jit import kernel
 from annealearn.compute.simd import advance, lane_count, lanes, load, pointer, splat, store
 
@@ -16,14 +14,18 @@ from annealearn.compute.simd import advance, lane_count, lanes, load, pointer, s
 class FixedProduct:
     """`x @ weights`, in the weights' precision. Make one for each job: it suits this processor."""
 
-    def __init__(self, weights: NDArray[Any]) -> None:
+    def __init__(self, weights: Array) -> None:
         self.weights = weights
         depth, columns = weights.shape
         panel = 2 * lane_count(weights.dtype)
-        padded = np.pad(weights, [(0, 0), (0, -columns % panel)])
-        self._panels = padded.reshape(depth, -1, panel).transpose(1, 0, 2).copy()
+        whole, rest = divmod(columns, panel)
+        self._panels = np.zeros((whole + bool(rest), depth, panel), weights.dtype)
+        self._panels[:whole] = (
+            weights[:, : whole * panel].reshape(depth, whole, panel).swapaxes(0, 1)
+        )
+        self._panels[whole:, :, :rest] = weights[:, whole * panel :]
 
-    def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
+    def __call__(self, x: Array) -> Array:
         count, depth, panel = self._panels.shape
         if x.shape[1] != depth:
             raise ValueError(f"expected {depth} columns, got {x.shape[1]}")
@@ -36,7 +38,7 @@ class FixedProduct:
 
 
 @kernel
-def _multiply(x: NDArray[Any], panels: NDArray[Any], out: NDArray[Any]) -> None:
+def _multiply(x: Array, panels: Array, out: Array) -> None:
     """Four rows by two vectors at a time. Past the end, the last row stands in."""
     rows, depth = x.shape
     source, target, stride = pointer(x), pointer(out), out.shape[1]

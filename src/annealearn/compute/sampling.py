@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from annealearn.aliases import Floats
 from annealearn.compute.jit import inline, kernel
 from annealearn.compute.streams import Keys, bits
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.uint64]
 
 MOST_SHOTS = 10**12
@@ -14,9 +14,7 @@ MOST_SHOTS = 10**12
 _SHOTS_PER_BINOMIAL = 48
 
 
-def sample_frequencies(
-    probabilities: NDArray[np.float64], shots: int, keys: Keys
-) -> NDArray[np.float64]:
+def sample_frequencies(probabilities: Floats, shots: int, keys: Keys) -> Floats:
     """Counts over `shots` for each row, drawn from the row's key. Rows need not add up to 1."""
     probabilities = np.ascontiguousarray(probabilities, np.float64)
     outcomes = probabilities.shape[1]

@@ -16,7 +16,9 @@ from llvmlite import ir
 from numba.core import cgutils, config, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
+
+from annealearn.aliases import Array
 
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
@@ -36,7 +38,7 @@ def lane_count(dtype: DTypeLike) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
-def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
+def aligned_empty(size: int, dtype: DTypeLike) -> Array:
     """An array that starts on a cache line, so that no vector straddles two."""
     nbytes = size * np.dtype(dtype).itemsize
     raw = np.empty(nbytes + CACHE_LINE, np.uint8)

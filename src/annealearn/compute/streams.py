@@ -7,6 +7,7 @@ the key plus n times a constant.
 import numpy as np
 from numpy.typing import NDArray
 
+from annealearn.aliases import Floats
 from annealearn.compute.jit import inline, kernel
 
 Keys = NDArray[np.uint64]
@@ -38,7 +39,7 @@ def split(keys: Keys, count: int, label: int = 0) -> Keys:
     return out.ravel()
 
 
-def uniform(keys: Keys, count: int) -> NDArray[np.float64]:
+def uniform(keys: Keys, count: int) -> Floats:
     """(keys, count) numbers in [0, 1)."""
     return (split(keys, count).reshape(-1, count) >> np.uint64(11)) * 2.0**-53
 

@@ -9,15 +9,15 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Integers
 from annealearn.compute.jit import inline
 from annealearn.compute.simd import Pointer, atomic_add, atomic_read
 
 _DRAWN, _FINISHED = 0, 16  # on different cache lines
 
 
-def share(work: Callable[[NDArray[np.int64]], None], pool: Executor, threads: int) -> None:
+def share(work: Callable[[Integers], None], pool: Executor, threads: int) -> None:
     """Run the kernel `work(counters)` on this thread and on `threads - 1` of the pool's."""
     counters = np.zeros(32, np.int64)
     helpers = [pool.submit(work, counters) for _ in range(threads - 1)]

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.io.cells import cell_text, count_texts
 from annealearn.io.names import category_key, find_columns, first_spellings, name_key, tidy_names
 
@@ -46,8 +46,8 @@ class Columns(TransformerMixin, BaseEstimator):
                 self.categories_[name] = _commonest_categories(column)
         return self
 
-    def transform(self, X: "pd.DataFrame") -> NDArray[np.float64]:
-        parts: list[NDArray[Any]] = []
+    def transform(self, X: "pd.DataFrame") -> Floats:
+        parts: list[Array] = []
         for name, column in self._find(X).items():
             if name in self.categories_:
                 parts += list(
@@ -69,7 +69,7 @@ class Columns(TransformerMixin, BaseEstimator):
         places = find_columns("X", tidy_names(X.columns), self.names_)
         return {name: X.iloc[:, place] for name, place in zip(self.names_, places, strict=True)}
 
-    def _codes(self, name: str, column: "pd.Series[Any]") -> NDArray[np.int64]:
+    def _codes(self, name: str, column: "pd.Series[Any]") -> Integers:
         """Each cell's category: -1 if it is unknown and -2 if it is empty."""
         exact = {text: code for code, text in enumerate(self.categories_[name])}
         alike = {name_key(text): code for text, code in exact.items()}
@@ -93,7 +93,7 @@ def _by_count(counts: Counter[str]) -> list[str]:
     return sorted(counts, key=lambda text: (-counts[text], text))
 
 
-def _numbers(name: str, column: "pd.Series[Any]") -> NDArray[np.float64]:
+def _numbers(name: str, column: "pd.Series[Any]") -> Floats:
     try:
         values = column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

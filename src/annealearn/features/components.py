@@ -1,31 +1,28 @@
 """Column statistics and principal components, in blocks, whatever the data's size and type."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Floats
 from annealearn.compute.threads import row_slices
 
-Floats = NDArray[np.float64]
-Rows = NDArray[Any]
-Centre = Callable[[Rows], Floats]
+Centre = Callable[[Array], Floats]
 
 _NUMBERS_PER_BLOCK = 2**21
 _MOST_FOR_EXACT_AXES = 3000
 
 
-def blocks(X: Rows, width: int = 0) -> list[slice]:
+def blocks(X: Array, width: int = 0) -> list[slice]:
     return row_slices(len(X), _NUMBERS_PER_BLOCK // max(X.shape[1], width))
 
 
-def column_means(X: Rows) -> Floats:
+def column_means(X: Array) -> Floats:
     total = sum(X[rows].sum(axis=0, dtype=np.float64) for rows in blocks(X))
     return np.asarray(total) / len(X)
 
 
-def principal_axes(X: Rows, centre: Centre, count: int) -> tuple[Floats, Floats]:
+def principal_axes(X: Array, centre: Centre, count: int) -> tuple[Floats, Floats]:
     """Up to `count` axes (columns, axes) of the centred rows, and the variance along each.
 
     Axes with no variance are left out. Each axis's largest entry is positive: signs change the
@@ -54,7 +51,7 @@ def principal_axes(X: Rows, centre: Centre, count: int) -> tuple[Floats, Floats]
     return axes * np.sign(axes[largest, np.arange(axes.shape[1])]), squares[kept] / rows
 
 
-def robust_standardisation(X: Rows) -> tuple[Floats, Floats, Floats]:
+def robust_standardisation(X: Array) -> tuple[Floats, Floats, Floats]:
     """Each column's bounds (2, columns), and its mean and 1 / deviation within those bounds.
 
     The bounds keep a few wild values from flattening the rest. A constant column gets gain 0.

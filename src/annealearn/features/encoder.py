@@ -1,11 +1,10 @@
 """What an encoder is."""
 
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from annealearn.aliases import Array, Floats
 from annealearn.annealers.base import Encoding
 
 
@@ -20,11 +19,11 @@ class PooledEncoding(Encoding, Protocol):
         """How many distributions each row has after pooling."""
         ...
 
-    def inputs(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+    def inputs(self, rows: Array) -> Floats:
         """(problems, inputs): the terms that carry data, without fields that are always zero."""
         ...
 
-    def pool(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def pool(self, values: Floats) -> Floats:
         """(rows · per_row, n) to (rows · groups, n)."""
         ...
 
@@ -32,7 +31,7 @@ class PooledEncoding(Encoding, Protocol):
 class Encoder(BaseEstimator):
     """Settings of a map from rows to Ising problems, fitted on training rows only."""
 
-    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+    def fit(self, X: Array, shots: int | None = None) -> Self:
         raise NotImplementedError
 
     def encoding(self) -> PooledEncoding:

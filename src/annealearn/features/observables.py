@@ -6,12 +6,11 @@ from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from annealearn import checks
+from annealearn.aliases import Floats
 from annealearn.compute.jit import kernel
-
-Floats = NDArray[np.float64]
 
 KINDS = ("distribution", "sqrt", "z", "zz", "outcomes")
 

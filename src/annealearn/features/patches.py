@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from annealearn import checks
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.compute.jit import kernel
 from annealearn.features.encoder import Encoder
 from annealearn.features.tiles import TileEncoding, Tiles
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
-
-Floats = NDArray[np.float64]
 
 _PATCHES_TO_FIT = 100_000
 # At one contrast, a patch keeps a little of its mean level, so that brightness is not lost.
@@ -62,7 +60,7 @@ class Patches(Encoder):
         self.padding = padding
         self.contrast = contrast
 
-    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+    def fit(self, X: Array, shots: int | None = None) -> Self:
         self.variance_ = 1.0
         window = self._window()
         if X.shape[1] != math.prod(window.shape):
@@ -101,7 +99,7 @@ class Patches(Encoder):
             window, variance_floor=floor, level_gain=_LEVEL_WEIGHT / math.sqrt(self.variance_)
         )
 
-    def _axis(self, length: int) -> tuple[NDArray[np.int64], Floats]:
+    def _axis(self, length: int) -> tuple[Integers, Floats]:
         """Each position's pixels along one axis, and its weight in each region."""
         if length == 1:
             return np.zeros((1, 1), np.int64), np.ones((1, 1))
@@ -112,9 +110,8 @@ class Patches(Encoder):
         regions = min(self.regions, starts.size)
         place = ((np.arange(starts.size) + 0.5) * regions / starts.size - 0.5).clip(0, regions - 1)
         weights = (1 - abs(place[:, None] - np.arange(regions))).clip(0)
-        return (starts[:, None] + np.arange(self.size)).clip(0, length - 1), weights / weights.sum(
-            0
-        )
+        pixels = (starts[:, None] + np.arange(self.size)).clip(0, length - 1)
+        return pixels, weights / weights.sum(axis=0)
 
 
 def image_dimensions(shape: Sequence[int]) -> tuple[int, int, int]:
@@ -131,12 +128,12 @@ def image_dimensions(shape: Sequence[int]) -> tuple[int, int, int]:
 @dataclass(frozen=True, eq=False)
 class _Window:
     shape: tuple[int, int, int]
-    pixels: NDArray[np.int64]  # (positions, values in a patch): their columns in a row
+    pixels: Integers  # (positions, values in a patch): their columns in a row
     pooling: Floats  # (positions, regions)
     variance_floor: float = 0.0  # 0 leaves the contrast alone
     level_gain: float = 1.0
 
-    def cut(self, rows: NDArray[Any]) -> Floats:
+    def cut(self, rows: Array) -> Floats:
         if rows.shape[1] != math.prod(self.shape):
             raise ValueError(f"expected {math.prod(self.shape)} columns, got {rows.shape[1]}")
         patches = np.empty((len(rows), *self.pixels.shape))
@@ -166,10 +163,10 @@ class PatchEncoding:
     def groups(self) -> int:
         return int(self.window.pooling.shape[1]) * self.tiles.per_row
 
-    def inputs(self, rows: NDArray[Any]) -> Floats:
+    def inputs(self, rows: Array) -> Floats:
         return self.tiles.inputs(self.window.cut(rows))
 
-    def problems(self, rows: NDArray[Any]) -> Problems:
+    def problems(self, rows: Array) -> Problems:
         return self.tiles.problems(self.window.cut(rows))
 
     def pool(self, values: Floats) -> Floats:
@@ -182,7 +179,7 @@ class PatchEncoding:
 
 @kernel
 def _cut(
-    rows: Floats, pixels: NDArray[np.int64], variance_floor: float, level_gain: float, out: Floats
+    rows: Floats, pixels: Integers, variance_floor: float, level_gain: float, out: Floats
 ) -> None:
     size = pixels.shape[1]
     for row in range(len(rows)):

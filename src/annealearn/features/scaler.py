@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats, Singles
 from annealearn.compute.jit import kernel
-
-Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Moments:
         _accumulate(features, self._first, self._sums, self._squares)
         self.rows += len(features)
 
-    def scaler(self, noise: NDArray[np.float64], units: NDArray[np.float64] | None) -> Scaler:
+    def scaler(self, noise: Floats, units: Floats | None) -> Scaler:
         """Each feature gets variance 1. Given their `units`, they get that on average instead.
 
         No feature is divided by less than its `noise`. One that never varied in training gives 0.
@@ -56,9 +54,9 @@ class Moments:
 @kernel
 def _accumulate(
     features: Singles,
-    first: NDArray[np.float64],
-    sums: NDArray[np.float64],
-    squares: NDArray[np.float64],
+    first: Floats,
+    sums: Floats,
+    squares: Floats,
 ) -> None:
     for row in range(len(features)):
         for column in range(first.size):

@@ -9,14 +9,11 @@ from contextlib import contextmanager
 from io import BufferedRandom
 
 import numpy as np
-from numpy.typing import NDArray
 
 from annealearn import checks
+from annealearn.aliases import Integers, Singles
 from annealearn.compute.memory import TooLargeError, available_memory, gigabytes, require_memory
 from annealearn.compute.threads import row_slices
-
-Singles = NDArray[np.float32]
-Indices = NDArray[np.int64]
 
 DEFAULT_BUDGET = 2e9
 _BLOCK_BYTES = 2**26
@@ -47,7 +44,7 @@ class Store:
         if not np.may_share_memory(block, self.array):
             self.array[rows] = block
 
-    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, slice]]:
+    def shuffled(self, order: Integers, batch_size: int) -> Iterator[tuple[Singles, slice]]:
         """The whole matrix, ready for some whole batches of `order` at a time."""
         batches = max(8 * _BLOCK_BYTES // (4 * self.shape[1] * batch_size), 1)
         for some in row_slices(order.size, batches * batch_size):
@@ -69,7 +66,7 @@ class _FileStore(Store):
         self.file.seek(self._row_bytes * rows.start)
         self.file.write(block.data)
 
-    def shuffled(self, order: Indices, batch_size: int) -> Iterator[tuple[Singles, slice]]:
+    def shuffled(self, order: Integers, batch_size: int) -> Iterator[tuple[Singles, slice]]:
         """Mapped, since copying takes longer than training. Used rows are let go at once."""
         self.file.flush()
         mapped = mmap.mmap(self.file.fileno(), 0)

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from annealearn import checks
+from annealearn.aliases import Array, Floats
 from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.features import components
 from annealearn.features.encoder import Encoder
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
-
-Floats = NDArray[np.float64]
 
 PROJECTIONS = ("mixed", "dense", "principal")
 MOST_TILES = 100_000
@@ -90,7 +89,7 @@ class Tiles(Encoder):
             standardize=False,
         )
 
-    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+    def fit(self, X: Array, shots: int | None = None) -> Self:
         self.graph_ = Graph.chain(6) if self.graph is None else self.graph
         n_terms = self._checked_terms(X.shape[1])
         self.gamma_ = default_gamma(shots) if self.gamma is None else float(self.gamma)
@@ -100,7 +99,7 @@ class Tiles(Encoder):
         else:
             self.bounds_, self.mean_, gain = None, components.column_means(X), np.ones(X.shape[1])
 
-        def centre(rows: NDArray[Any]) -> Floats:
+        def centre(rows: Array) -> Floats:
             return _centred(rows, self.bounds_, self.mean_) * gain
 
         random = check_random_state(self.random_state)
@@ -136,7 +135,7 @@ class Tiles(Encoder):
 
     def _random_weights(
         self,
-        X: NDArray[Any],
+        X: Array,
         centre: components.Centre,
         varies: NDArray[np.bool_],
         n_terms: int,
@@ -160,7 +159,7 @@ class Tiles(Encoder):
                 directions[random.permutation(inputs)[count:], 2 * tile + 1] = 0
         return directions.reshape(inputs, n_terms)
 
-    def _full_scale(self, X: NDArray[Any], centre: components.Centre, weights: Floats) -> Floats:
+    def _full_scale(self, X: Array, centre: components.Centre, weights: Floats) -> Floats:
         """For each term, the projection that is to become 1."""
         is_principal = self.projection == "principal"
         rows = X if is_principal else X[:: -(-len(X) // 4096)]
@@ -180,7 +179,7 @@ def default_gamma(shots: int | None) -> float:
     return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)
 
 
-def _centred(rows: NDArray[Any], bounds: Floats | None, mean: Floats) -> Floats:
+def _centred(rows: Array, bounds: Floats | None, mean: Floats) -> Floats:
     return np.asarray((rows if bounds is None else np.clip(rows, bounds[0], bounds[1])) - mean)
 
 
@@ -199,13 +198,13 @@ class TileEncoding:
     def groups(self) -> int:
         return self.per_row
 
-    def inputs(self, rows: NDArray[Any]) -> Floats:
+    def inputs(self, rows: Array) -> Floats:
         terms = np.clip(self.project(_centred(rows, self.bounds, self.mean)), -1, 1)
         terms *= self.gamma
         terms += self.offsets
         return np.asarray(terms).reshape(-1, self.offsets.size // self.per_row)
 
-    def problems(self, rows: NDArray[Any]) -> Problems:
+    def problems(self, rows: Array) -> Problems:
         terms = self.inputs(rows)
         if not self.has_fields:
             terms = np.hstack([terms, np.zeros((len(terms), self.graph.n_qubits))])

@@ -7,18 +7,17 @@ import math
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.io.atomic import write_atomically
 
 _DOCUMENT, _CHECKSUM = "model.json", "sha256.txt"
 _MOST_MEMBERS = 1000
 
 
-def write_archive(path: Path, document: object, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_archive(path: Path, document: object, arrays: Mapping[str, Array]) -> None:
     members = {_DOCUMENT: json.dumps(document, indent=1).encode()}
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), np.asarray(array, order="C"), allow_pickle=False)
@@ -48,7 +47,7 @@ class Archive:
         if self._members.pop(_CHECKSUM, None) != _checksum(self._members):
             raise ValueError("its checksum does not match")
 
-    def array(self, name: str) -> NDArray[Any]:
+    def array(self, name: str) -> Array:
         """Each array can be taken once, so a small file cannot multiply one."""
         stream = io.BytesIO(self._members.pop(name))
         np.lib.format.read_magic(stream)

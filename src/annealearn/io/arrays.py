@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import row_slices
 from annealearn.io.cells import arrow_cells, numpy_cells
 from annealearn.io.table import Block, Table
-
-Array = NDArray[Any]
 
 
 def flat(images: Array) -> Array:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.io.numbers import MISSING_NUMBER
 
 _USUALLY_MISSING = pa.array(
@@ -37,7 +38,7 @@ class TypedNumber(str):
 class NumberCells:
     """A column that its file stores as numbers."""
 
-    def __init__(self, values: NDArray[Any]) -> None:
+    def __init__(self, values: Array) -> None:
         self._values, self.plain = values, values.astype(np.float64, copy=False)
 
     def distinct(self) -> tuple[list[str], NDArray[np.integer]]:
@@ -84,7 +85,7 @@ class TextCells:
         same = pc.equal(pc.utf8_trim_whitespace(self.array), text.strip())
         return np.asarray(same.to_numpy(zero_copy_only=False))
 
-    def with_decimal_commas(self) -> NDArray[np.float64] | None:
+    def with_decimal_commas(self) -> Floats | None:
         """Like `plain`. The two marks change places, so that a point is refused."""
         valid, offsets, content = self.array.buffers()
         buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_OTHER_MARK))]
@@ -113,7 +114,7 @@ class Grid(NamedTuple):
     """Rows of one width, column by column."""
 
     columns: list[TextCells]
-    row_numbers: NDArray[np.int64]
+    row_numbers: Integers
 
 
 def count_texts(texts: Iterable[str | None], codes: NDArray[np.integer]) -> Counter[str]:
@@ -135,20 +136,20 @@ def arrow_cells(column: pa.Array) -> Cells:
     return TextCells.of([cell_text(cell) for cell in column.to_pylist()])
 
 
-def numpy_cells(column: NDArray[Any]) -> Cells:
+def numpy_cells(column: Array) -> Cells:
     if column.dtype.kind in "uif":
         return NumberCells(column)
     return TextCells.of([cell_text(cell) for cell in column.tolist()])
 
 
-def _plain_numbers(texts: pa.Array) -> NDArray[np.float64] | None:
+def _plain_numbers(texts: pa.Array) -> Floats | None:
     values = _as_floats(texts)
     if values is None and _as_floats(_with_missing_as_null(texts[:_TRIED_FIRST])) is not None:
         return _as_floats(_with_missing_as_null(texts))
     return values
 
 
-def _as_floats(texts: pa.Array) -> NDArray[np.float64] | None:
+def _as_floats(texts: pa.Array) -> Floats | None:
     try:
         texts[:_TRIED_FIRST].cast(pa.float64())
         return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))

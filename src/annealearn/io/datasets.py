@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from annealearn import checks
-from annealearn.io.arrays import Array, flat, read_npz
+from annealearn.aliases import Array
+from annealearn.io.arrays import flat, read_npz
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx_pair
 from annealearn.io.labels import checked_task, infer_task
 from annealearn.io.names import name_key

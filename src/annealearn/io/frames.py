@@ -4,20 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.io import numbers
 from annealearn.io.cells import Cells, NumberCells, count_texts
 from annealearn.io.labels import Labels
 from annealearn.io.names import name_key
 from annealearn.io.table import Block, Table
 from annealearn.io.text import listed
-
-Array = NDArray[Any]
 
 NUMBER, CATEGORY = "number", "category"
 USUAL_TARGETS = ("target", "label", "class", "y")

@@ -3,11 +3,10 @@
 import math
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.compute.memory import require_memory
 from annealearn.io.gzipped import DAMAGED_GZIP, open_maybe_gzipped
 
@@ -18,7 +17,7 @@ def is_idx(path: Path) -> bool:
     return bool(re.search(r"[-._]idx\d?(?:-\w+)?(?:\.gz)?$|ubyte(?:\.gz)?$", path.name.lower()))
 
 
-def read_idx(path: Path) -> NDArray[Any]:
+def read_idx(path: Path) -> Array:
     try:
         with open_maybe_gzipped(path) as stream:
             magic = stream.read(4)
@@ -56,7 +55,7 @@ def find_idx_pair(folder: Path, part: str) -> tuple[Path, Path] | None:
     return (pair[0], pair[1]) if pair else None
 
 
-def read_idx_pair(images: Path, labels: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+def read_idx_pair(images: Path, labels: Path) -> tuple[Array, Array]:
     X, y = read_idx(images), read_idx(labels)
     if X.ndim < 2 or y.shape != X.shape[:1]:
         raise ValueError(

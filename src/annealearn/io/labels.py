@@ -7,14 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.io import numbers
 from annealearn.io.cells import count_texts
 from annealearn.io.names import category_key, first_spellings
 from annealearn.io.table import Block, Table
-
-Array = NDArray[Any]
 
 MOST_CLASSES_INFERRED = 30
 _ADVICE = "; correct it, or pass --task classification"

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.io.atomic import write_atomically
 from annealearn.io.numbers import is_number
 from annealearn.io.text import printable
@@ -22,7 +22,7 @@ from annealearn.io.text import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-Columns = Iterable[NDArray[Any]]
+Columns = Iterable[Array]
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".json", ".npy")
 
@@ -87,7 +87,7 @@ def _delimited(text: IO[str], names: Sequence[str], blocks: Iterable[Columns], m
             return cell
         return spreadsheet_safe(printable(cell) if is_terminal else cell)
 
-    def cells(column: NDArray[Any]) -> Sequence[object]:
+    def cells(column: Array) -> Sequence[object]:
         values: list[object] = column.tolist()
         if column.dtype == np.float32:  # nine digits tell any two apart
             return [f"{value:.9g}" for value in values]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from annealearn.aliases import Array
 from annealearn.io import downloads
-from annealearn.io.arrays import Array, ArrayTable, ParquetTable, read_npz
+from annealearn.io.arrays import ArrayTable, ParquetTable, read_npz
 from annealearn.io.cell_table import CellTable, EmptyTableError
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx
 from annealearn.io.names import name_key

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from annealearn.aliases import Floats, Integers
 from annealearn.io import numbers
 from annealearn.io.cells import Cells, NumberCells, TextCells
 from annealearn.io.names import find_columns, name_key, tidy_names
@@ -44,7 +45,7 @@ class Block:
 
     table: Table
     columns: dict[int, Cells]
-    row_numbers: NDArray[np.int64]
+    row_numbers: Integers
 
     def categories(self, column: int) -> tuple[NDArray[np.object_], NDArray[np.integer]]:
         """Texts without stray spaces, or None for an empty cell, and each row's place among them."""
@@ -59,7 +60,7 @@ class Block:
         categories, codes = self.categories(column)
         return categories[codes]
 
-    def numbers(self, column: int, advice: str = "") -> NDArray[np.float64]:
+    def numbers(self, column: int, advice: str = "") -> Floats:
         """NaN where a cell is empty. Any other cell that is no finite number is an error."""
         cells = self.columns[column]
         if isinstance(cells, NumberCells):
@@ -87,7 +88,7 @@ class Block:
                 return self.error((codes == code).argmax(), column, f"is not a number{advice}")
         return None
 
-    def _parse(self, column: int, cells: TextCells, advice: str) -> NDArray[np.float64]:
+    def _parse(self, column: int, cells: TextCells, advice: str) -> Floats:
         decimal = self._decimal_mark(column, cells)
         if (values := cells.plain if decimal == "." else cells.with_decimal_commas()) is not None:
             return values

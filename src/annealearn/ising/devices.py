@@ -10,9 +10,10 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Curves = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+from annealearn.aliases import Floats
+
+Curves = tuple[Floats, Floats, Floats]
 
 
 @cache

@@ -56,9 +56,8 @@ class Graph:
         neighbours, taken = self.neighbours(), {start}
         yield start
         while free := [qubit for qubit in range(self.n_qubits) if qubit not in taken]:
-            taken.add(
-                best := max(free, key=lambda q: (len(neighbours[q] & taken), len(neighbours[q])))
-            )
+            best = max(free, key=lambda q: (len(neighbours[q] & taken), len(neighbours[q])))
+            taken.add(best)
             yield best
 
     @classmethod

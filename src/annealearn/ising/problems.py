@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from annealearn import checks
+from annealearn.aliases import Floats
 from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.ising.graph import Graph
@@ -17,7 +18,7 @@ class Problems:
     """Each row of `terms` is one problem: its couplings in edge order, then its fields."""
 
     graph: Graph
-    terms: NDArray[np.float64]
+    terms: Floats
 
     def __post_init__(self) -> None:
         # Kernels trust this, and do not check bounds.
@@ -36,14 +37,14 @@ class Problems:
         return cls(graph, np.ascontiguousarray(np.concatenate((J, h), axis=1)))
 
     @property
-    def couplings(self) -> NDArray[np.float64]:
+    def couplings(self) -> Floats:
         return self.terms[:, : self.graph.n_edges]
 
     @property
-    def fields(self) -> NDArray[np.float64]:
+    def fields(self) -> Floats:
         return self.terms[:, self.graph.n_edges :]
 
-    def boltzmann(self, beta: float) -> NDArray[np.float64]:
+    def boltzmann(self, beta: float) -> Floats:
         """(rows, 2**qubits): the thermal distributions exp(-βE) / Z."""
         weights = -beta * FixedProduct(_term_signs(self.graph))(self.terms)
         weights = np.exp(weights - weights.max(axis=1, keepdims=True))
@@ -58,7 +59,7 @@ def spins(qubits: int) -> NDArray[np.int8]:
     return 1 - 2 * (np.arange(2**qubits)[:, None] >> np.arange(qubits)[::-1] & 1).astype(np.int8)
 
 
-def _term_signs(graph: Graph) -> NDArray[np.float64]:
+def _term_signs(graph: Graph) -> Floats:
     require_memory(
         24 * (graph.n_edges + graph.n_qubits) << graph.n_qubits,
         "a thermal state",
@@ -68,7 +69,7 @@ def _term_signs(graph: Graph) -> NDArray[np.float64]:
     return np.array([*(z[i] * z[j] for i, j in graph.edges), *z], np.float64)
 
 
-def _matrix(name: str, values: ArrayLike, columns: int, each: str) -> NDArray[np.float64]:
+def _matrix(name: str, values: ArrayLike, columns: int, each: str) -> Floats:
     array = checks.finite_array(name, values)
     if array.ndim != 2 or array.shape[1] != columns:
         hint = f"; for one row, pass [{name}]" if array.shape == (columns,) else ""

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from annealearn import checks
+from annealearn.aliases import Floats
 from annealearn.ising.devices import device_table
 
 MOST_POINTS = 100_000
@@ -30,9 +31,9 @@ class Schedule:
     name : str
     """
 
-    s: NDArray[np.float64]
-    a: NDArray[np.float64]
-    b: NDArray[np.float64]
+    s: Floats
+    a: Floats
+    b: Floats
     time_unit: str
     name: str
     _content: bytes = field(init=False)
@@ -86,7 +87,7 @@ class Schedule:
         name = self.name if scale == 1 else f"{self.name} x {scale:g}"
         return type(self)(self.s, scale * self.a, scale * self.b, self.time_unit, name)
 
-    def at(self, s: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def at(self, s: ArrayLike) -> tuple[Floats, Floats]:
         """a(s) and b(s)."""
         points = np.asarray(s, np.float64)
         return np.interp(points, self.s, self.a), np.interp(points, self.s, self.b)
@@ -106,7 +107,7 @@ class Schedule:
         return f"<Schedule {self.name}>"
 
 
-def _checked_table(s: ArrayLike, A: ArrayLike, B: ArrayLike) -> list[NDArray[np.float64]]:
+def _checked_table(s: ArrayLike, A: ArrayLike, B: ArrayLike) -> list[Floats]:
     table = [checks.finite_array(name, x) for name, x in zip("sAB", (s, A, B), strict=True)]
     points = table[0]
     if points.ndim != 1 or any(column.shape != points.shape for column in table):

@@ -10,11 +10,10 @@ Weights and gradients are stored as [vector of columns][class][lane], and packed
 
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Integers, Singles
 from annealearn.compute import tickets
 from annealearn.compute.jit import inline, kernel
 from annealearn.compute.simd import (
@@ -58,10 +57,10 @@ class AdaGrad:
 
     def train(
         self,
-        X: NDArray[np.float32],
-        order: NDArray[np.int64],
-        labels: NDArray[np.int64],
-        importance: NDArray[np.float32],
+        X: Singles,
+        order: Integers,
+        labels: Integers,
+        importance: Singles,
         pool: Executor,
         threads: int,
     ) -> None:
@@ -71,13 +70,13 @@ class AdaGrad:
         work = partial(_train, X, order, labels, importance, *state, *settings)
         tickets.share(work, pool, min(threads, self.shards))
 
-    def solution(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def solution(self) -> tuple[Singles, Singles]:
         """Coefficients (classes, columns) and intercepts."""
         rows = self._weights.transpose(1, 0, 2)[: self.classes].reshape(self.classes, -1)
         return rows[:, : self.columns].copy(), rows[:, self.columns].copy()
 
 
-def _zeros(*shape: int) -> NDArray[Any]:
+def _zeros(*shape: int) -> Array:
     array = aligned_empty(int(np.prod(shape)), np.float32).reshape(shape)
     array[:] = 0
     return array
@@ -183,19 +182,19 @@ def _step(
 
 @kernel
 def _train(
-    X: NDArray[np.float32],
-    order: NDArray[np.int64],
-    labels: NDArray[np.int64],
-    importance: NDArray[np.float32],
-    weights: NDArray[np.float32],
-    squares: NDArray[np.float32],
-    gradients: NDArray[np.float32],
-    packs: NDArray[np.float32],
-    all_sums: NDArray[np.float32],
+    X: Singles,
+    order: Integers,
+    labels: Integers,
+    importance: Singles,
+    weights: Singles,
+    squares: Singles,
+    gradients: Singles,
+    packs: Singles,
+    all_sums: Singles,
     classes: int,
     batch_size: int,
     rate: float,
-    counters: NDArray[np.int64],
+    counters: Integers,
 ) -> None:
     data, columns, rows, w = pointer(X), X.shape[1], pointer(order), pointer(weights)
     shards, vectors, padded, _ = gradients.shape

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from annealearn import checks
+from annealearn.aliases import Array
 from annealearn.annealers.base import Annealer
 from annealearn.features.encoder import Encoder
 from annealearn.features.store import memory_budget
@@ -20,8 +21,6 @@ from annealearn.models.composed import Composed
 from annealearn.models.linear import LinearReadout, encode_classes
 from annealearn.models.ridge import RidgeClassifierReadout, RidgeRegressorReadout
 from annealearn.models.transformer import AnnealFeatures
-
-Array = NDArray[Any]
 
 
 class AnnealModel(Composed):

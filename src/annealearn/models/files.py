@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from annealearn import __version__
+from annealearn.aliases import Array
 from annealearn.annealers.dwave.annealer import DWaveAnnealer
 from annealearn.annealers.simulator.annealer import Simulator
 from annealearn.features.columns import Columns
@@ -60,7 +60,7 @@ def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
     """Write a fitted model to one file of arrays and JSON, atomically."""
     check_storable(model)
     check_is_fitted(model)
-    arrays: dict[str, NDArray[Any]] = {}
+    arrays: dict[str, Array] = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     write_archive(Path(path), header | {"model": _encode(model, arrays)}, arrays)
 
@@ -115,7 +115,7 @@ def _unstorable(value: object) -> ValueError:
     )
 
 
-def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     def each(owner: object, names: str) -> dict[str, Any]:
         present = (name for name in names.split() if hasattr(owner, name))
         return {name: _encode(getattr(owner, name), arrays) for name in present}

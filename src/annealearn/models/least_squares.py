@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_solve, cholesky, lapack
 
+from annealearn.aliases import Array, Floats
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
-
-Floats = NDArray[np.float64]
 
 # Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
 _SINGLE_PRECISION_FROM = 5e10
 _MOST_LEFT_OUT = 4000
 
 
-def _product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+def _product(a: Array, b: Array) -> Array:
     """`a @ b` on SciPy's BLAS. NumPy has another, and the idle threads of one slow the other."""
     gemm = blas.get_blas_funcs("gemm", (a, b))
     (left, turn_left), (right, turn_right) = (
@@ -131,10 +130,8 @@ class _OverFeatures(RidgeProblem):
         order = np.random.RandomState(0).permutation(np.flatnonzero(self.weights))
         self.left_out = np.sort(order[: max(_MOST_LEFT_OUT, 2**22 // columns)])
         self.sample = np.empty((self.left_out.size, columns), self.dtype)
-        gram, part = (
-            np.zeros((columns, columns), order="F"),
-            np.zeros((columns,) * 2, self.dtype, "F"),
-        )
+        gram = np.zeros((columns, columns), order="F")
+        part = np.zeros((columns,) * 2, self.dtype, "F")
         syrk = blas.get_blas_funcs("syrk", dtype=self.dtype)
         for some in row_slices(rows, max(4096, 2**22 // columns)):
             checkpoint()

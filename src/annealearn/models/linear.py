@@ -1,20 +1,20 @@
 """What the built-in readouts share: scores that are linear in the features."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from annealearn import checks
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.compute.products import FixedProduct
 from annealearn.features.store import Store
 
-Floats = NDArray[np.float64]
+MOST_CLASSES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +24,15 @@ class Scorer:
     product: FixedProduct
     intercept: Floats
 
-    def __call__(self, features: NDArray[Any]) -> Floats:
+    def __call__(self, features: Array) -> Floats:
         return np.asarray(self.product(features) + self.intercept)
 
 
 class LinearReadout(BaseEstimator):
     """Fits on an array or on a `Store`. `coef_` is (outputs, features)."""
 
-    coef_: NDArray[Any]
-    intercept_: NDArray[Any]
+    coef_: Array
+    intercept_: Array
 
     def check_settings(self) -> None:
         """Lets a model refuse a bad setting before it anneals anything."""
@@ -43,21 +43,21 @@ class LinearReadout(BaseEstimator):
     def scorer(self) -> Scorer:
         return Scorer(FixedProduct(self.coef_.T), self.intercept_.astype(np.float64))
 
-    def from_scores(self, method: str, scores: Floats) -> NDArray[Any]:
+    def from_scores(self, method: str, scores: Floats) -> Array:
         """What the named method would return for rows with these scores."""
         raise NotImplementedError
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> Array:
         return self._apply("predict", X)
 
-    def _apply(self, method: str, X: ArrayLike) -> NDArray[Any]:
+    def _apply(self, method: str, X: ArrayLike) -> Array:
         check_is_fitted(self)
         features = validate_data(self, X, reset=False, dtype=np.float32)
         return self.from_scores(method, self.scorer()(features))
 
     def _training_set(
         self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None, **options: bool
-    ) -> tuple[Store, NDArray[Any], Floats]:
+    ) -> tuple[Store, Array, Floats]:
         if isinstance(X, Store):
             store, targets, self.n_features_in_ = X, np.asarray(y), X.shape[1]
         else:
@@ -76,15 +76,15 @@ class LinearReadout(BaseEstimator):
 class LinearClassifier(ClassifierMixin, LinearReadout):
     """Scores are logits, one for each class."""
 
-    classes_: NDArray[Any]
+    classes_: Array
 
-    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+    def decision_function(self, X: ArrayLike) -> Array:
         return self._apply("decision_function", X)
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+    def predict_proba(self, X: ArrayLike) -> Array:
         return self._apply("predict_proba", X)
 
-    def from_scores(self, method: str, scores: Floats) -> NDArray[Any]:
+    def from_scores(self, method: str, scores: Floats) -> Array:
         if method == "predict":
             return np.asarray(self.classes_[scores.argmax(axis=1)])
         if method == "predict_proba":
@@ -92,10 +92,7 @@ class LinearClassifier(ClassifierMixin, LinearReadout):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
 
-MOST_CLASSES = 2000
-
-
-def encode_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+def encode_classes(y: Array) -> tuple[Array, Integers]:
     """The sorted classes, and each row's place among them."""
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)

@@ -3,21 +3,20 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from annealearn import checks, progress
+from annealearn.aliases import Array, Floats
 from annealearn.compute.memory import require_memory
 from annealearn.features.store import Store
 from annealearn.models.least_squares import RidgeProblem
 from annealearn.models.linear import LinearClassifier, LinearReadout, encode_classes
-
-Floats = NDArray[np.float64]
 
 
 class _Ridge(LinearReadout):
@@ -98,7 +97,7 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
         self.flat_output_ = y.ndim == 1
         return self
 
-    def from_scores(self, method: str, scores: Floats) -> NDArray[Any]:
+    def from_scores(self, method: str, scores: Floats) -> Array:
         return scores[:, 0] if self.flat_output_ else scores
 
 

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from annealearn.aliases import Array
 from annealearn.features.columns import Columns
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.transformer import AnnealFeatures
@@ -36,10 +37,10 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return self
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
         return self.model_.classes_
 
-    def predict(self, X: "pd.DataFrame") -> NDArray[Any]:
+    def predict(self, X: "pd.DataFrame") -> Array:
         check_is_fitted(self, "model_")
         return self.model_.predict(self.columns_.transform(X))
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from annealearn import checks, progress
-from annealearn.annealers.base import Annealer, Chunks, Floats, Job
+from annealearn.aliases import Array, Floats
+from annealearn.annealers.base import Annealer, Chunks, Job
 from annealearn.compute.memory import require_memory
 from annealearn.compute.sampling import MOST_SHOTS
 from annealearn.features.encoder import Encoder, PooledEncoding
@@ -20,8 +21,6 @@ from annealearn.features.observables import Observables
 from annealearn.features.scaler import Moments, Scaler
 from annealearn.features.store import Store, open_store
 from annealearn.models.composed import Composed, draw_seed
-
-Array = NDArray[Any]
 
 SCALINGS = ("each", "shared", None)
 
@@ -146,19 +145,20 @@ class AnnealFeatures(TransformerMixin, Composed):
             self._fit_scaler(rows, store)
             yield store
 
-    def job(self, rows: Array, reduce: Callable[[list[Floats]], Array] = np.hstack) -> Job:
+    def job(self, rows: Array) -> Job:
         """What the annealer is asked for these rows."""
         shots = None if self.shots is None else int(self.shots)
-        return Job(rows, self.encoder_.encoding(), shots, self.seed_, reduce)
+        return Job(rows, self.encoder_.encoding(), shots, self.seed_, np.hstack)
 
     def chunks(self, rows: Array, then: Callable[[Array], Array] | None = None) -> Chunks:
         """The features of checked rows, some at a time, passed through `then` where they are made."""
-        encoding = self.encoder_.encoding()
+        job = self.job(rows)
+        encoding = cast(PooledEncoding, job.encoding)
         observables = self._observables(encoding)
         reference = 0.0 if self.scaling is None else observables.of_uniform()
         reducer = _Reducer(encoding, observables, reference, self.scaler_, then)
         with progress.task("Annealing", len(rows)) as done:
-            for some, block in self.annealer_.run(self.job(rows, reducer)):
+            for some, block in self.annealer_.run(replace(job, reduce=reducer)):
                 yield some, block
                 done(len(block))
 

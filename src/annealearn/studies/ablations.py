@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
-from annealearn.annealers.base import Floats
+from annealearn.aliases import Array, Floats
 from annealearn.annealers.simulator.annealer import Simulator
 from annealearn.compute.products import FixedProduct
 from annealearn.compute.streams import Keys
@@ -40,7 +39,7 @@ class _UncoupledEncoder(Encoder):
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
 
-    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+    def fit(self, X: Array, shots: int | None = None) -> Self:
         self.encoder_ = clone(self.encoder).fit(X, shots)
         return self
 
@@ -66,12 +65,12 @@ class _UncoupledEncoding:
     def groups(self) -> int:
         return self.inner.groups * self.copies
 
-    def inputs(self, rows: NDArray[Any]) -> Floats:
+    def inputs(self, rows: Array) -> Floats:
         inputs, qubits = self.inner.inputs(rows), self.graph.n_qubits
         # The last tile is filled up with the first inputs again.
         return inputs.take(range(self.copies * qubits), axis=1, mode="wrap").reshape(-1, qubits)
 
-    def problems(self, rows: NDArray[Any]) -> Problems:
+    def problems(self, rows: Array) -> Problems:
         return Problems(self.graph, self.inputs(rows))
 
     def pool(self, values: Floats) -> Floats:

@@ -14,8 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from annealearn import checks, progress
+from annealearn.aliases import Array
 from annealearn.compute.threads import thread_count
-from annealearn.io.datasets import Array, Dataset, split_rows
+from annealearn.io.datasets import Dataset, split_rows
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure
 from annealearn.studies.data import Data, as_dataset, default_model, numeric

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_X_y
 
+from annealearn.aliases import Array
 from annealearn.features.columns import Columns
-from annealearn.io.datasets import Array, Dataset, Split, load_dataset
+from annealearn.io.datasets import Dataset, Split, load_dataset
 from annealearn.io.labels import infer_task
 from annealearn.models.estimators import AnnealClassifier, AnnealModel, AnnealRegressor
 

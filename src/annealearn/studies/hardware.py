@@ -18,7 +18,7 @@ from annealearn.io.arrays import read_npz
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule
 from annealearn.models.estimators import AnnealModel
-from annealearn.studies.timing import EffectiveTime, effective_time
+from annealearn.studies.effective_time import EffectiveTime, effective_time
 
 if TYPE_CHECKING:
     from annealearn.annealers.dwave.campaign import Estimate

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from annealearn import checks, progress
+from annealearn.aliases import Array, Floats
 from annealearn.features.observables import participation_ratio
 from annealearn.models.table_model import TableModel, features_of
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class _Summarise:
     per_row: int
     shots: int | None
 
-    def __call__(self, distributions: list[Floats]) -> NDArray[Any]:
+    def __call__(self, distributions: list[Floats]) -> Array:
         p = [each.reshape(-1, self.per_row, each.shape[1]) for each in distributions]
         rows = np.empty((len(p[0]), 2), object)
         rows[:, 0] = np.mean([participation_ratio(each, self.shots) for each in p], axis=(0, 2))

@@ -11,14 +11,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array
 from annealearn.io.atomic import write_atomically
 from annealearn.io.text import printable
 
 if TYPE_CHECKING:
     from annealearn.studies.comparison import Comparison
-    from annealearn.studies.timing import EffectiveTime
+    from annealearn.studies.effective_time import EffectiveTime
 
 # Okabe and Ito's colours, which survive colour blindness.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
@@ -137,7 +137,7 @@ def _short(value: object) -> str:
     )
 
 
-def plot_confusion(truth: NDArray[Any], predicted: NDArray[Any]) -> Figure:
+def plot_confusion(truth: Array, predicted: Array) -> Figure:
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     counts = np.zeros((len(classes),) * 2, int)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
@@ -156,7 +156,7 @@ def plot_confusion(truth: NDArray[Any], predicted: NDArray[Any]) -> Figure:
     return figure
 
 
-def plot_residuals(truth: NDArray[Any], predicted: NDArray[Any], target: str = "value") -> Figure:
+def plot_residuals(truth: Array, predicted: Array, target: str = "value") -> Figure:
     figure, (axes,) = panels(size=(5.2, 3.9))
     axes.axhline(0, color="grey", linewidth=1)
     axes.scatter(predicted, truth - predicted, s=12, alpha=0.6, color=COLOURS[0], linewidths=0)

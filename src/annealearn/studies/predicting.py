@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from annealearn import checks
+from annealearn.aliases import Array
 from annealearn.compute.threads import row_slices
-from annealearn.io.arrays import Array, ArrayTable, default_names
+from annealearn.io.arrays import ArrayTable, default_names
 from annealearn.io.frames import CATEGORY, NUMBER, frames
 from annealearn.io.numbers import is_number
 from annealearn.io.output import Columns
@@ -96,10 +97,9 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
         return
     names = list(getattr(model, "feature_names_in_", []))
     table = open_table(source, names, **reading)
-    if not (names or isinstance(table, ArrayTable)) and {*default_names(model.n_features_in_)} <= {
-        *table.names
-    }:
-        names = default_names(model.n_features_in_)
+    numbered = default_names(model.n_features_in_)
+    if not (names or isinstance(table, ArrayTable)) and set(numbered) <= set(table.names):
+        names = numbered
     places = table.find(names) if names else list(range(len(table.names)))
     if len(places) != model.n_features_in_:
         raise ValueError(

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from annealearn import progress
-from annealearn.annealers.base import Annealer, Chunks, Floats, Job
+from annealearn.aliases import Array, Floats, Singles
+from annealearn.annealers.base import Annealer, Chunks, Job
 from annealearn.annealers.simulator.annealer import sample
 from annealearn.compute.threads import map_threads, thread_count
 from annealearn.features.encoder import Encoder, PooledEncoding
@@ -70,14 +70,14 @@ class _Fitted(Encoder):
     def __sklearn_clone__(self) -> Self:
         return self
 
-    def fit(self, X: NDArray[Any], shots: int | None = None) -> Self:
+    def fit(self, X: Array, shots: int | None = None) -> Self:
         return self
 
     def encoding(self) -> PooledEncoding:
         return self.encoder.encoding()
 
 
-def _departures(distributions: list[Floats], per_row: int) -> NDArray[np.float32]:
+def _departures(distributions: list[Floats], per_row: int) -> Singles:
     """Less the uniform distribution, so that float32 keeps a short anneal's signal."""
     rows = [
         (p - 1 / p.shape[1]).astype(np.float32).reshape(-1, per_row * p.shape[1])
@@ -93,7 +93,7 @@ class _Replay(Annealer):
 
     def __init__(self, annealer: Annealer) -> None:
         self.annealer, self.time = annealer, annealer.time
-        self._stores: list[tuple[NDArray[Any], Store]] = []
+        self._stores: list[tuple[Array, Store]] = []
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -115,7 +115,7 @@ class _Replay(Annealer):
         store = next(store for rows, store in self._stores if rows is job.rows)
         outcomes = 2**job.encoding.graph.n_qubits
 
-        def measure(chunk: tuple[slice, NDArray[np.float32]]) -> tuple[slice, NDArray[Any]]:
+        def measure(chunk: tuple[slice, Singles]) -> tuple[slice, Array]:
             part = job.part(chunk[0])
             each_time = np.hsplit(chunk[1], len(self.times()))
             exact = [

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
+from annealearn.aliases import Array
 from annealearn.features.tiles import default_gamma
-from annealearn.io.datasets import Array
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure, tiles_of

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
-from annealearn.io.datasets import Array, Dataset
+from annealearn.aliases import Array
+from annealearn.io.datasets import Dataset
 from annealearn.io.text import listed
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.table_model import TableModel

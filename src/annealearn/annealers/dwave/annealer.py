@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn import checks
-from annealearn.annealers.base import Annealer, Chunks, Floats, Job
+from annealearn.aliases import Floats
+from annealearn.annealers.base import Annealer, Chunks, Job
 from annealearn.annealers.dwave.batches import Experiment
 from annealearn.annealers.dwave.errors import BudgetError
 from annealearn.annealers.dwave.record import Record, open_record
@@ -103,9 +104,8 @@ class DWaveAnnealer(Annealer):
     def run(self, job: Job) -> Chunks:
         campaign, places = self._campaign(job)
         with self._open(create=self.budget is not None) as record:
-            if any(
-                x is not None for x in (self.budget, self.solver, self.profile, self.config_file)
-            ):
+            connection = self.budget, self.solver, self.profile, self.config_file
+            if any(setting is not None for setting in connection):
                 self._account(record)
             if campaign.missing(record):
                 if self.budget is None:
@@ -171,9 +171,8 @@ class DWaveAnnealer(Annealer):
         experiments = [
             Experiment(graph, self.mode, T, self.spin_reversals > 0) for T in self.times()
         ]
-        return Campaign(
-            experiments, keys, problems.terms[first], job.shots, self.spin_reversals
-        ), places
+        terms = problems.terms[first]
+        return Campaign(experiments, keys, terms, job.shots, self.spin_reversals), places
 
     def _open(self, create: bool) -> Any:
         path = Path(self.record)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from annealearn.annealers.dwave.chip import Chip, Floats, Program, Qubits
+from annealearn.aliases import Floats, Integers
+from annealearn.annealers.dwave.chip import Chip, Program, Qubits
 from annealearn.compute import streams
 from annealearn.compute.threads import row_slices
 from annealearn.ising.graph import Graph
@@ -72,7 +73,7 @@ def lay_out(
     experiment: Experiment,
     keys: streams.Keys,
     terms: Floats,
-    wanted: NDArray[np.int64],
+    wanted: Integers,
     chip: Chip,
     rounds: int,
     salt: int,

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn import progress
+from annealearn.aliases import Floats, Integers
 from annealearn.annealers.dwave import record as states
 from annealearn.annealers.dwave.batches import Batch, Experiment, lay_out
-from annealearn.annealers.dwave.chip import Chip, Floats
+from annealearn.annealers.dwave.chip import Chip
 from annealearn.annealers.dwave.errors import BudgetError, QPUError
 from annealearn.annealers.dwave.record import Record, Ticket
 from annealearn.annealers.dwave.service import NoReply, NotFound, ProblemFailed, Refused, Service
@@ -62,7 +63,7 @@ class Campaign:
         )
         return rows, places[rows]
 
-    def missing(self, record: Record) -> dict[Experiment, NDArray[np.int64]]:
+    def missing(self, record: Record) -> dict[Experiment, Integers]:
         """The reads that each problem still lacks, for the experiments where any does."""
         lacking = {x: np.full(self.keys.size, self.shots) for x in self.experiments}
         for experiment, reads in lacking.items():
@@ -73,10 +74,8 @@ class Campaign:
     def outcomes(self, record: Record, experiment: Experiment) -> NDArray[np.unsignedinteger]:
         """(problems, shots): the oldest reads of each."""
         kind = np.min_scalar_type(2**experiment.graph.n_qubits - 1)
-        outcomes, filled = (
-            np.zeros((self.keys.size, self.shots), kind),
-            np.zeros(self.keys.size, int),
-        )
+        outcomes = np.zeros((self.keys.size, self.shots), kind)
+        filled = np.zeros(self.keys.size, int)
         for label, batch in record.answered(experiment):
             rows, places = self._matches(batch)
             if (filled[places] < self.shots).any():

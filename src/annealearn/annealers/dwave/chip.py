@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.dwave.packing import pack
 from annealearn.ising.graph import Graph
 
-Floats = NDArray[np.float64]
-Qubits = NDArray[np.int64]
+Qubits = Integers
 
 _packings: dict[tuple[object, ...], Qubits] = {}
 
@@ -89,7 +88,7 @@ class Chip:
     def shares_of_ranges(self, program: Program) -> dict[str, tuple[float, float]]:
         """For each range, the value that goes furthest towards its end, after how far (1 is there)."""
         j_range = "extended_j_range" if "extended_j_range" in self.properties else "j_range"
-        values: dict[str, NDArray[Any]] = {"h_range": program.h, j_range: program.J}
+        values: dict[str, Array] = {"h_range": program.h, j_range: program.J}
         if "per_group_coupling_range" in self.properties:
             ends = np.concatenate([program.couplers, program.couplers[:, ::-1]]).tolist()
             groups = np.array([self._groups[p, q] for p, q in ends], np.int64)

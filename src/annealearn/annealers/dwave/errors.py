@@ -1,3 +1,6 @@
+"""What a QPU job raises. Importing these needs no Ocean."""
+
+
 class QPUError(OSError):
     """The service failed or refused. What was measured is in the record, so a rerun resumes."""
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Integers
 from annealearn.ising.graph import Graph
 
 Neighbours = Mapping[int, set[int]]
@@ -15,7 +15,7 @@ _STEPS_FOR_A_COPY = 4000
 _STEPS_IN_ALL = 3_000_000
 
 
-def pack(graph: Graph, chip: Neighbours) -> NDArray[np.int64]:
+def pack(graph: Graph, chip: Neighbours) -> Integers:
     """(copies, graph qubits): the chip's qubit for each. Greedy, sweeping across the chip."""
     free = {qubit: set(others) for qubit, others in chip.items()}
     routes, copies, search = _routes(graph), [], _Search(free)

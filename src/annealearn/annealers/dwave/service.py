@@ -36,6 +36,10 @@ class NotFound(Refused):
     pass
 
 
+class ProblemFailed(Refused):
+    """It was accepted, and has ended without an answer."""
+
+
 class NoReply(QPUError):
     """The request may or may not have been carried out."""
 
@@ -198,7 +202,3 @@ class Service:
         for form in (self._token, self._token.strip(), repr(self._token)[1:-1]):
             message = message.replace(form, "[token]")
         return message[:600]
-
-
-class ProblemFailed(Refused):
-    """It was accepted, and has ended without an answer."""

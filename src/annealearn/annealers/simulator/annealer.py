@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from annealearn import checks
-from annealearn.annealers.base import Annealer, Chunks, Floats, Job
+from annealearn.aliases import Array, Floats
+from annealearn.annealers.base import Annealer, Chunks, Job
 from annealearn.annealers.cluster import run_on_cluster
 from annealearn.annealers.simulator.execute import QUBITS_ALWAYS_SHARED
 from annealearn.annealers.simulator.noise import flip_bits, solve_disordered
@@ -113,7 +114,7 @@ class Simulator(Annealer):
         results = map_threads(lambda rows: self.measure(job.part(rows), inner), chunks, outer)
         return zip(chunks, results, strict=True)
 
-    def measure(self, job: Job, threads: int = 1) -> NDArray[Any]:
+    def measure(self, job: Job, threads: int = 1) -> Array:
         """Simulate, sample and reduce a small job, all here."""
         return job.reduce(sample(job, self.exact(job, threads)))
 

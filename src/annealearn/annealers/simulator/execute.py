@@ -7,8 +7,8 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats, Integers
 from annealearn.annealers.simulator import kernel
 from annealearn.annealers.simulator.layout import Layout, make_layout
 from annealearn.compute import tickets
@@ -29,14 +29,12 @@ QUBITS_ALWAYS_SHARED = 22
 class Plan:
     """Layers as the kernel takes them: (-γ / 2π, tan β, scale), and the precision to use."""
 
-    layers: NDArray[np.float64]
+    layers: Floats
     dtype: type
     mirrored: bool
 
     @classmethod
-    def from_angles(
-        cls, angles: NDArray[np.float64], qubits: int, dtype: type, mirrored: bool
-    ) -> Self:
+    def from_angles(cls, angles: Floats, qubits: int, dtype: type, mirrored: bool) -> Self:
         layers = np.ones((len(angles), 3))
         layers[:, 0] = angles[:, 0] / -math.tau
         layers[:, 1] = np.tan(angles[:, 1])
@@ -46,9 +44,7 @@ class Plan:
         return cls(layers, dtype, mirrored)
 
 
-def execute(
-    plan: Plan, problems: Problems, rows: NDArray[np.int64], out: NDArray[np.float64], threads: int
-) -> None:
+def execute(plan: Plan, problems: Problems, rows: Integers, out: Floats, threads: int) -> None:
     """Write the distributions of `problems` at `rows` to the same rows of `out`."""
     layout = make_layout(problems.graph, plan.mirrored, plan.dtype, len(rows) <= _FEW_ROWS)
     row_work = len(plan.layers) << layout.qubits
@@ -68,8 +64,8 @@ def _share_the_rows(
     layout: Layout,
     plan: Plan,
     problems: Problems,
-    rows: NDArray[np.int64],
-    out: NDArray[np.float64],
+    rows: Integers,
+    out: Floats,
     threads: int,
 ) -> None:
     size = min(_WORK_PER_CALL // (len(plan.layers) << layout.qubits) + 1, -(-len(rows) // threads))
@@ -96,8 +92,8 @@ def _share_each_state(
     layout: Layout,
     plan: Plan,
     problems: Problems,
-    rows: NDArray[np.int64],
-    out: NDArray[np.float64],
+    rows: Integers,
+    out: Floats,
     threads: int,
 ) -> None:
     """All threads work on one row at a time, and meet after each stage of each layer."""

@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.simulator import gpu_kernel
 from annealearn.annealers.simulator.execute import Plan
 from annealearn.annealers.simulator.gpu_kernel import cuda, padded
@@ -27,9 +27,7 @@ _DEFAULT_SHARED_BYTES = 48 * 1024
 _device = threading.Lock()
 
 
-def execute(
-    plan: Plan, problems: Problems, rows: NDArray[np.int64], out: NDArray[np.float64]
-) -> None:
+def execute(plan: Plan, problems: Problems, rows: Integers, out: Floats) -> None:
     """As `execute.execute`. The flip symmetry is not used."""
     if not cuda.is_available():
         raise OSError("device='gpu' needs an NVIDIA card and its driver, and Numba finds none")
@@ -41,7 +39,7 @@ def execute(
             out[rows[some]] = squares / squares.sum(axis=1, keepdims=True, dtype=np.float64)
 
 
-def _squares(plan: Plan, problems: Problems) -> NDArray[Any]:
+def _squares(plan: Plan, problems: Problems) -> Array:
     qubits, itemsize = problems.graph.n_qubits, np.dtype(plan.dtype).itemsize
     tile_bits = min(max(qubits, _LEAST_TILE_BITS), _most_tile_bits(itemsize))
     terms = np.pad(problems.terms, [(0, -len(problems) % 2 ** max(tile_bits - qubits, 0)), (0, 0)])
@@ -51,10 +49,8 @@ def _squares(plan: Plan, problems: Problems) -> NDArray[Any]:
             f"{qubits} qubits need {gigabytes(3 * size * itemsize)}; the GPU has {gigabytes(total)}"
         )
     real, imag, energies = (cuda.device_array(size, plan.dtype) for _ in range(3))
-    masks, threads = (
-        term_masks(problems.graph, False, qubits, 0),
-        min(_MOST_THREADS, 2**tile_bits // 8),
-    )
+    masks = term_masks(problems.graph, False, qubits, 0)
+    threads = min(_MOST_THREADS, 2**tile_bits // 8)
     everywhere = -(-size // threads), threads
     gpu_kernel.prepare[everywhere](
         real, imag, energies, cuda.to_device(terms), cuda.to_device(masks), qubits

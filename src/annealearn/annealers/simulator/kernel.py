@@ -1,10 +1,8 @@
 """Runs a list of layers on rows of problems: start in |+>, apply the passes, square."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.simulator.layout import Layout
 from annealearn.annealers.simulator.passes import (
     expand_energies,
@@ -36,7 +34,7 @@ from annealearn.compute.simd import (
 ALL, LAYERS, PREPARE, TABLES, SHARE, MIRROR, FINISH = range(-7, 0)
 
 
-def make_workspace(layout: Layout) -> NDArray[Any]:
+def make_workspace(layout: Layout) -> Array:
     """Room for the state, the energy tables and, if factored, one layer's phase tables."""
     tables = layout.low_vectors + layout.high_vectors
     vectors = 2 * layout.cells + tables * (3 if layout.high_vectors else 1)
@@ -182,11 +180,11 @@ def _finish(layout: Layout, state: Pointer, out: Pointer, rows: Pointer, count: 
 @kernel
 def evolve(
     layout: Layout,
-    terms: NDArray[np.float64],
-    rows: NDArray[np.int64],
-    out: NDArray[np.float64],
-    workspace: NDArray[Any],
-    layers: NDArray[np.float64],
+    terms: Floats,
+    rows: Integers,
+    out: Floats,
+    workspace: Array,
+    layers: Floats,
     stage: int,
     part: int,
     parts: int,
@@ -229,14 +227,14 @@ def evolve(
 @kernel
 def evolve_together(
     layout: Layout,
-    terms: NDArray[np.float64],
-    row: NDArray[np.int64],
-    out: NDArray[np.float64],
-    workspace: NDArray[Any],
-    layers: NDArray[np.float64],
-    stages: NDArray[np.int64],
+    terms: Floats,
+    row: Integers,
+    out: Floats,
+    workspace: Array,
+    layers: Floats,
+    stages: Integers,
     parts: int,
-    counters: NDArray[np.int64],
+    counters: Integers,
 ) -> None:
     """Apply the layers to one prepared state, with any other threads that make the same call."""
     while True:

@@ -5,11 +5,11 @@ is the same to the last bit in any company.
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Array, Integers
 from annealearn.compute.simd import lane_count
 from annealearn.ising.graph import Graph
 
@@ -35,10 +35,10 @@ class Layout(NamedTuple):
     low_vectors: int
     high_vectors: int  # 0 if not factored
     octets_per_high_entry_log2: int
-    low_entry: NDArray[np.int64]  # for each octet of cells, where its low entries start
-    term_places: NDArray[np.int64]  # for each coupling, then each field, its place in the tables
-    start: NDArray[Any]  # (4, 2, lanes): a cell of |+>, by the cell's set bits modulo 4
-    passes: NDArray[np.int64]  # how many qubits each pass after the octet's rotates
+    low_entry: Integers  # for each octet of cells, where its low entries start
+    term_places: Integers  # for each coupling, then each field, its place in the tables
+    start: Array  # (4, 2, lanes): a cell of |+>, by the cell's set bits modulo 4
+    passes: Integers  # how many qubits each pass after the octet's rotates
 
 
 def stored_qubits(graph: Graph, mirrored: bool) -> int:
@@ -84,14 +84,14 @@ def make_layout(graph: Graph, mirrored: bool, dtype: type, few_rows: bool = Fals
     )
 
 
-def term_masks(graph: Graph, mirrored: bool, qubits: int, idle: int) -> NDArray[np.int64]:
+def term_masks(graph: Graph, mirrored: bool, qubits: int, idle: int) -> Integers:
     """For each term, the bits of a stored outcome whose parity gives its sign."""
     bit = [1 << (graph.n_qubits - 1 - qubit + idle) for qubit in range(graph.n_qubits)]
     masks = [bit[i] | bit[j] for i, j in graph.edges] + ([] if mirrored else bit)
     return np.array(masks, np.int64) & (2**qubits - 1)
 
 
-def _cheapest_cut(masks: NDArray[np.int64], qubits: int, lane_qubits: int) -> tuple[int, list[int]]:
+def _cheapest_cut(masks: Integers, qubits: int, lane_qubits: int) -> tuple[int, list[int]]:
     """How many last qubits go into the low table, and the earlier bits coupled to them."""
     best: tuple[int, list[int]] = (qubits, [])
     least = (_SINE_COST - 1) * 2**qubits  # factoring costs one more product for each amplitude
@@ -104,14 +104,14 @@ def _cheapest_cut(masks: NDArray[np.int64], qubits: int, lane_qubits: int) -> tu
     return best
 
 
-def _extract_bits(values: NDArray[np.int64], bits: list[int]) -> NDArray[np.int64]:
+def _extract_bits(values: Integers, bits: list[int]) -> Integers:
     packed = np.zeros_like(values)
     for place, bit in enumerate(bits):
         packed |= (values >> bit & 1) << place
     return packed
 
 
-def _passes(qubits: int) -> NDArray[np.int64]:
+def _passes(qubits: int) -> Integers:
     """The fewest passes of at most three qubits, as even as can be."""
     count = -(-qubits // 3)
     return np.array([(qubits + count - 1 - k) // count for k in range(count)], np.int64)

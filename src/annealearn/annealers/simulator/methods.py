@@ -7,7 +7,8 @@ from importlib.resources import files
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
+
+from annealearn.aliases import Floats
 
 # Within a step, a(t) and b(t) are replaced by this many terms of their Legendre series.
 MOMENTS = 4
@@ -21,10 +22,10 @@ class Method:
     """
 
     order: int
-    phase: NDArray[np.float64]
-    rotation: NDArray[np.float64]
+    phase: Floats
+    rotation: Floats
 
-    def angles(self, moments: NDArray[np.float64]) -> NDArray[np.float64]:
+    def angles(self, moments: Floats) -> Floats:
         """(γ, β) for each layer. The last phase changes no probability and is dropped."""
         gamma = np.einsum("sm,km->sk", moments[0], self.phase)
         beta = np.einsum("sm,km->sk", moments[1], self.rotation)
@@ -57,7 +58,7 @@ SIXTH_ORDER = palindromic(
 
 
 @cache
-def linear_methods() -> list[NDArray[np.float64]]:
+def linear_methods() -> list[Floats]:
     """Whole linear anneals of unit time, as (γ, β) for each layer, from the shortest up.
 
     `scripts/fit_linear_methods.py` fits them to many graphs, strengths and times at once. They

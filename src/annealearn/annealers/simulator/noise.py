@@ -1,14 +1,12 @@
 """Hamiltonian disorder and readout error."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats
 from annealearn.annealers.simulator.solve import Dynamics, solve
 from annealearn.compute import streams
 from annealearn.compute.threads import row_slices
 from annealearn.ising.problems import Problems
-
-Floats = NDArray[np.float64]
 
 _NUMBERS_AT_ONCE = 2**19
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats
 from annealearn.annealers.simulator.execute import Plan, execute
 from annealearn.annealers.simulator.methods import FOURTH_ORDER, SIXTH_ORDER, linear_methods
 from annealearn.annealers.simulator.probes import unit_probes
@@ -20,8 +20,6 @@ from annealearn.annealers.simulator.strength import NORM
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 from annealearn.ising.schedule import Schedule
-
-Floats = NDArray[np.float64]
 
 MOST_RADIANS = 1e5
 # From here down, the sixth-order method is the cheaper one.

@@ -4,9 +4,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from annealearn import checks
+from annealearn.aliases import Floats, Integers
 from annealearn.annealers.simulator.execute import QUBITS_ALWAYS_SHARED, Plan, execute
 from annealearn.annealers.simulator.planner import TIGHT_TOL, plan_anneal
 from annealearn.annealers.simulator.strength import group_by_strength
@@ -52,7 +53,7 @@ def anneal(
     tol: float = 1e-4,
     n_jobs: int | None = -1,
     device: str = "cpu",
-) -> NDArray[np.float64]:
+) -> Floats:
     """The outcome probabilities of one anneal for each row.
 
     Evolves |+>^N under H(s) = -a(s) ΣX + b(s) (Σ J ZZ + Σ h Z), where s = t / time.
@@ -84,7 +85,7 @@ def anneal(
     return solve(problems, Dynamics.checked(schedule, time, tol, device), thread_count(n_jobs))
 
 
-def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> NDArray[np.float64]:
+def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> Floats:
     shape = len(problems.terms), 1 << problems.graph.n_qubits
     check_size(problems.graph, shape[0], threads, dynamics.tol)
     groups, out = group_by_plan(problems, dynamics), np.empty(shape)
@@ -116,11 +117,11 @@ def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
     )
 
 
-def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, NDArray[np.int64]]:
+def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, Integers]:
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
     # Fine levels save layers, and coarse ones save planning, which is slow for a tight tol.
     levels = _levels(dynamics.schedule, 5 if dynamics.tol > TIGHT_TOL else 2)
-    groups: dict[Plan, NDArray[np.int64]] = {}
+    groups: dict[Plan, Integers] = {}
     # Strongest first, so that an anneal beyond the limits is refused at once.
     for level, mirrored, rows in group_by_strength(problems, levels):
         plan = plan_anneal(
@@ -131,7 +132,7 @@ def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, NDArray[
 
 
 @lru_cache(maxsize=64)
-def _levels(schedule: Schedule, per_octave: int) -> NDArray[np.float64]:
+def _levels(schedule: Schedule, per_octave: int) -> Floats:
     """Evenly spaced while the driver outweighs the problem, and geometric beyond."""
     driver, problem = (float(np.trapezoid(abs(x), schedule.s)) for x in (schedule.a, schedule.b))
     balance = driver / problem if driver and problem else 1.0

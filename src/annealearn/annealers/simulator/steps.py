@@ -5,12 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats
 from annealearn.annealers.simulator.methods import MOMENTS
 from annealearn.ising.schedule import Schedule
-
-Floats = NDArray[np.float64]
 
 _NODES, _WEIGHTS = legendre.leggauss(3)  # exact for a line times a cubic
 

@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from annealearn.aliases import Floats, Integers
 from annealearn.compute.jit import inline, kernel
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
@@ -13,14 +13,12 @@ from annealearn.ising.problems import Problems
 NORM = 6
 
 
-def strengths(problems: Problems) -> NDArray[np.float64]:
+def strengths(problems: Problems) -> Floats:
     """The 6-norm over qubits of the largest local field, |h| + Σ |J|."""
     return _measure(problems.terms, _ends(problems.graph), np.ones(1))[0] ** (1 / NORM)
 
 
-def group_by_strength(
-    problems: Problems, levels: NDArray[np.float64]
-) -> list[tuple[float, bool, NDArray[np.int64]]]:
+def group_by_strength(problems: Problems, levels: Floats) -> list[tuple[float, bool, Integers]]:
     """Rows that round up to one level, and alike in whether all h are 0. Strongest first."""
     _, order, groups = _measure(problems.terms, _ends(problems.graph), levels)
     return [
@@ -30,12 +28,12 @@ def group_by_strength(
 
 
 @lru_cache(maxsize=64)
-def _ends(graph: Graph) -> NDArray[np.int64]:
+def _ends(graph: Graph) -> Integers:
     return np.array(graph.edges, np.int64).reshape(-1, 2)
 
 
 @inline
-def _sort_by_kind(kinds: NDArray[np.int64], top: int) -> tuple[NDArray[np.int64], ...]:
+def _sort_by_kind(kinds: Integers, top: int) -> tuple[Integers, ...]:
     """A counting sort, from the top kind down."""
     places, groups = np.zeros(top + 1, np.int64), np.empty((top + 1, 3), np.int64)
     for kind in kinds:
@@ -53,9 +51,7 @@ def _sort_by_kind(kinds: NDArray[np.int64], top: int) -> tuple[NDArray[np.int64]
 
 
 @kernel
-def _measure(
-    terms: NDArray[np.float64], ends: NDArray[np.int64], levels: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.int64]]:
+def _measure(terms: Floats, ends: Integers, levels: Floats) -> tuple[Floats, Integers, Integers]:
     """Each strength to the NORM, the rows sorted by kind, and each kind with its start and end."""
     rows, n_edges, top = len(terms), len(ends), 0
     powers, kinds = np.empty(rows), np.empty(rows, np.int64)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn import checks
+from annealearn.aliases import Array, Floats
 from annealearn.annealers.dwave.chip import Chip, Program
-from annealearn.annealers.simulator.clusters import cluster_labels, read_spins
+from annealearn.annealers.simulator.connected_parts import cluster_labels, read_spins
 from annealearn.annealers.simulator.solve import Dynamics, solve
 from annealearn.compute.threads import thread_count
 from annealearn.ising.problems import Problems
@@ -125,10 +126,8 @@ class ModelChip:
             raise ValueError("the problem's couplers do not match the working graph")
         ends, h, J = np.searchsorted(qubits, self.couplers[in_use]), linear, quadratic
         if is_qubo:
-            h, J = (
-                linear / 2 + np.bincount(ends.ravel(), quadratic.repeat(2), qubits.size) / 4,
-                quadratic / 4,
-            )
+            h = linear / 2 + np.bincount(ends.ravel(), quadratic.repeat(2), qubits.size) / 4
+            J = quadratic / 4
         if parameters.get("auto_scale", True):
             shares = self.chip.shares_of_ranges(Program(qubits, h, qubits[ends], J)).values()
             scale = (1 + 1e-12) * max(shares)[0] or 1
@@ -159,9 +158,9 @@ class ModelChip:
 
 def _encoded(
     spins: NDArray[np.int8],
-    linear: NDArray[np.float64],
+    linear: Floats,
     ends: NDArray[np.intp],
-    quadratic: NDArray[np.float64],
+    quadratic: Floats,
     is_qubo: bool,
     is_raw: bool,
 ) -> dict[str, Any]:
@@ -182,5 +181,5 @@ def _encoded(
     }
 
 
-def _text(array: NDArray[Any]) -> str:
+def _text(array: Array) -> str:
     return base64.b64encode(array.tobytes()).decode()

@@ -99,11 +99,8 @@ class LocalQPU:
             )
             settings |= {"token": TOKEN, "solver": self._model.chip.name, "cache_enabled": "false"}
             with write_atomically(self.config_file) as file:
-                file.write(
-                    "\n".join(
-                        ["[defaults]", *(f"{k} = {v}" for k, v in settings.items()), ""]
-                    ).encode()
-                )
+                lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
+                file.write(f"[defaults]\n{lines}".encode())
             self._stack = stack.pop_all()
         return self
 
@@ -195,10 +192,8 @@ class LocalQPU:
     def _solve(self, model: ModelChip, problem: dict[str, Any], status: dict[str, Any]) -> None:
         try:
             answer = model.answer(problem, self._random)
-            if (
-                self.seconds_used + (seconds := answer["timing"]["qpu_access_time"] / 1e6)
-                > self.quota
-            ):
+            seconds = answer["timing"]["qpu_access_time"] / 1e6
+            if self.seconds_used + seconds > self.quota:
                 raise ValueError("Problem not accepted: insufficient remaining solver access time.")
             self.seconds_used += seconds
             if answer["simulated"] != "coherent anneal":

@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from annealearn.aliases import Floats, Integers
 from annealearn.compute.threads import row_slices
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
-
-Floats = NDArray[np.float64]
 
 # Small clusters all count as complete graphs, so that those of one size share a batch and a plan.
 _MOST_QUBITS_BATCHED = 10
 
 
-def cluster_labels(qubits: int, edges: NDArray[np.int64], J: Floats) -> NDArray[np.int32]:
+def cluster_labels(qubits: int, edges: Integers, J: Floats) -> NDArray[np.int32]:
     """Each qubit's cluster under the couplings that are not zero."""
     ends = edges[J != 0].T
     return connected_components(coo_array((np.ones(ends.shape[1]), ends), (qubits,) * 2), False)[1]
@@ -26,7 +25,7 @@ def cluster_labels(qubits: int, edges: NDArray[np.int64], J: Floats) -> NDArray[
 
 def read_spins(
     h: Floats,
-    edges: NDArray[np.int64],
+    edges: Integers,
     J: Floats,
     distributions: Callable[[Problems], Floats],
     reads: int,
@@ -42,10 +41,8 @@ def read_spins(
     couplings: dict[int, dict[tuple[int, ...], float]] = defaultdict(dict)
     for (i, j), value in zip(edges[J != 0].tolist(), J[J != 0].tolist(), strict=True):
         couplings[labels[i]][tuple(sorted((places[i], places[j])))] = value
-    batches, complete = (
-        defaultdict(list),
-        [Graph.complete(n + 1) for n in range(_MOST_QUBITS_BATCHED)],
-    )
+    batches = defaultdict(list)
+    complete = [Graph.complete(n + 1) for n in range(_MOST_QUBITS_BATCHED)]
     for label, qubits in members.items():
         size = len(qubits)
         graph = (

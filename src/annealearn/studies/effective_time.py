@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from annealearn import checks, progress
+from annealearn.aliases import Floats
 from annealearn.annealers.simulator.solve import Dynamics, solve
 from annealearn.compute.threads import thread_count
 from annealearn.features.observables import as_frequencies
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 from annealearn.ising.schedule import Schedule, schedule_or_linear
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
