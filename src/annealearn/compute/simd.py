@@ -26,6 +26,7 @@ if _FEATURES is None:
 # NEON has twice as many registers as AVX2 at half the width, so pairs of them serve as one.
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
 CACHE_LINE = 64
+_IS_ZEN_3 = (config.CPU_NAME or llvmlite.binding.get_host_cpu_name()) == "znver3"
 
 # Type aliases for the annotations of compiled code.
 Vector = Any
@@ -114,6 +115,20 @@ def sqrt(typing, vector):
 def multiply_add(typing, a, b, c):
     """``a * b + c``. Where `c` is a product too, this settles which of the two is rounded."""
     return _elementwise("fmuladd", a, b, c)
+
+
+@intrinsic
+def last_product(typing, a, b):
+    """``a * b``, for a sum that is then stored.
+
+    On Zen 3 a store takes the turn of a fused multiply-add, but runs beside a plain product and
+    sum. So there, with eight lanes, this product is not fused.
+    """
+
+    def emit(context, builder, signature, args):
+        return builder.fmul(*args, flags=[] if _IS_ZEN_3 and a.lanes == 8 else ["contract"])
+
+    return a(a, b), emit
 
 
 @intrinsic

@@ -112,6 +112,5 @@ def _extract_bits(values: Integers, bits: list[int]) -> Integers:
 
 
 def _passes(qubits: int) -> Integers:
-    """The fewest passes of at most three qubits, as even as can be."""
-    count = -(-qubits // 3)
-    return np.array([(qubits + count - 1 - k) // count for k in range(count)], np.int64)
+    """Threes, then the rest, so that with eight lanes every layout groups its qubits alike."""
+    return np.array([min(left, 3) for left in range(qubits, 0, -3)], np.int64)

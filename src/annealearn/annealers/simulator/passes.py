@@ -16,6 +16,7 @@ from annealearn.compute.simd import (
     count_bits,
     lane_signs,
     lanes,
+    last_product,
     load,
     multiply_add,
     splat,
@@ -42,17 +43,25 @@ def rotate_two(a: Vector, b: Vector, c: Vector, d: Vector, t: Vector) -> Vectors
 
 
 @inline
+def _rotate_last(u: Vector, v: Vector, t: Vector) -> Vectors:
+    return u + last_product(t, v), v - last_product(t, u)
+
+
+@inline
+def _rotate_and_store(at: Pointer, stride: int, u: Vector, v: Vector, t: Vector) -> None:
+    u, v = _rotate_last(u, v, t)
+    store(at, 0, u)
+    store(at, stride, v)
+
+
+@inline
 def _rotate_three_and_store(at: Pointer, stride: int, x: Vectors, t: Vector) -> None:
     a, b, c, d = rotate_two(x[0], x[1], x[2], x[3], t)
     e, f, g, h = rotate_two(x[4], x[5], x[6], x[7], t)
-    store(at, 0, a + t * e)
-    store(at, 4 * stride, e - t * a)
-    store(at, stride, b + t * f)
-    store(at, 5 * stride, f - t * b)
-    store(at, 2 * stride, c + t * g)
-    store(at, 6 * stride, g - t * c)
-    store(at, 3 * stride, d + t * h)
-    store(at, 7 * stride, h - t * d)
+    _rotate_and_store(at, 4 * stride, a, e, t)
+    _rotate_and_store(advance(at, stride), 4 * stride, b, f, t)
+    _rotate_and_store(advance(at, 2 * stride), 4 * stride, c, g, t)
+    _rotate_and_store(advance(at, 3 * stride), 4 * stride, d, h, t)
 
 
 @inline
@@ -76,25 +85,21 @@ def rotate_qubits(at: Pointer, stride: int, qubits: int, count: int, t: Vector) 
         for i in range(count // width):
             low = advance(at, i * width)
             a, b, c, d = _load_four(low, stride)
-            a, b, c, d = rotate_two(a, b, c, d, t)
-            store(low, 0, a)
-            store(low, stride, b)
-            store(low, 2 * stride, c)
-            store(low, 3 * stride, d)
+            a, b, c, d = _rotate_last(a, b, t) + _rotate_last(c, d, t)
+            _rotate_and_store(low, 2 * stride, a, c, t)
+            _rotate_and_store(advance(low, stride), 2 * stride, b, d, t)
     else:
         for i in range(count // width):
             low = advance(at, i * width)
-            u, v = load(low, 0), load(low, stride)
-            store(low, 0, u + t * v)
-            store(low, stride, v - t * u)
+            _rotate_and_store(low, stride, load(low, 0), load(low, stride), t)
 
 
 @inline
 def _rotate_lane_qubits(x: Vector, t: Vector) -> Vector:
     x = x + (t * lane_signs(x, 1)) * swap_lanes(x, 1)
     x = x + (t * lane_signs(x, 2)) * swap_lanes(x, 2)
-    if lanes(x) > 4:
-        x = x + (t * lane_signs(x, 4)) * swap_lanes(x, 4)
+    if lanes(x) > 4:  # rounded as the third qubit of an octet is
+        x = x + last_product(t * lane_signs(x, 4), swap_lanes(x, 4))
     if lanes(x) > 8:
         x = x + (t * lane_signs(x, 8)) * swap_lanes(x, 8)
     return x
