@@ -122,11 +122,11 @@ def last_product(typing, a, b):
     """``a * b``, for a sum that is then stored.
 
     On Zen 3 a store takes the turn of a fused multiply-add, but runs beside a plain product and
-    sum. So there, with eight lanes, this product is not fused.
+    sum. So there this product is not fused.
     """
 
     def emit(context, builder, signature, args):
-        return builder.fmul(*args, flags=[] if _IS_ZEN_3 and a.lanes == 8 else ["contract"])
+        return builder.fmul(*args, flags=[] if _IS_ZEN_3 and a.lanes <= 8 else ["contract"])
 
     return a(a, b), emit
 

@@ -56,7 +56,7 @@ def make_layout(graph: Graph, mirrored: bool, dtype: type, few_rows: bool = Fals
     lane_qubits = 0 if qubits <= MOST_QUBITS_WITH_ROWS_IN_LANES else width.bit_length() - 1
     masks = term_masks(graph, mirrored, qubits, idle)
     cut, boundary = _cheapest_cut(masks, qubits, lane_qubits)
-    if few_rows and 2**cut >= width << OCTET_QUBITS:
+    if few_rows and width >= 8 and 2**cut >= width << OCTET_QUBITS:
         lane_qubits = width.bit_length() - 1
     low_bits = [*range(cut), *boundary]
     low_vectors = 2 ** (len(low_bits) - lane_qubits)

@@ -57,13 +57,18 @@ SIXTH_ORDER = palindromic(
 )  # fmt: skip
 
 
-@cache
-def linear_methods() -> list[Floats]:
+def linear_methods(tol: float) -> list[Floats]:
     """Whole linear anneals of unit time, as (γ, β) for each layer, from the shortest up.
 
-    `scripts/fit_linear_methods.py` fits them to many graphs, strengths and times at once. They
-    need about half the layers of a general method, because they need only be right at the end,
-    from |+>, and for Ising terms.
+    `scripts/fit_linear_methods.py` fits them to many graphs, strengths and times at once, in a
+    family for each range of `tol`. They need about half the layers of a general method, because
+    they need only be right at the end, from |+>, and for Ising terms.
     """
-    text = files(__package__).joinpath("linear_methods", "1e-04.json").read_text("utf-8")
+    family = next((fitted for fitted in (1e-4, 1e-6, 1e-8) if tol > fitted / 10), None)
+    return [] if family is None else _read_family(family)
+
+
+@cache
+def _read_family(tol: float) -> list[Floats]:
+    text = files(__package__).joinpath("linear_methods", f"{tol:.0e}.json").read_text("utf-8")
     return [np.array(angles) for angles in json.loads(text)]

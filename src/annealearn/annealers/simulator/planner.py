@@ -69,8 +69,8 @@ def plan_anneal(
         trial = _Trial(graph, mirrored, replace(timeline, smooth=smooth), strength, dtype)
         if not trial.converge():
             continue
-        if is_linear and (index := _first_linear_method(trial)) is not None:
-            return _linear_plan(index, schedule, time, graph.n_qubits, dtype, mirrored)
+        if is_linear and linear_methods(tol) and (index := _first_linear_method(trial)) is not None:
+            return _linear_plan(index, schedule, time, tol, graph.n_qubits, dtype, mirrored)
         if (angles := _fewest_steps(trial)) is not None:
             return Plan.from_angles(angles, graph.n_qubits, dtype, mirrored)
     raise ValueError(f"tol={tol:g} cannot be met for this anneal, even in float64; loosen it")
@@ -82,8 +82,8 @@ class _Trial:
     def __init__(
         self, graph: Graph, mirrored: bool, timeline: Timeline, strength: float, dtype: type
     ) -> None:
-        # Long or tight anneals are costly to try, so they get smaller probes and a wider margin.
-        is_costly = timeline.tol <= TIGHT_TOL or timeline.radians > 150
+        # Long anneals are costly to try, so they get smaller probes and a wider margin.
+        is_costly = timeline.radians > (150 if timeline.tol > TIGHT_TOL else 20)
         probes = unit_probes(graph, mirrored, qubits=6 if is_costly else 8)
         self.timeline, self.dtype, self.mirrored = timeline, dtype, mirrored
         self.probes = Problems(probes.graph, strength * probes.terms)
@@ -156,17 +156,17 @@ def _fewest_steps(trial: _Trial) -> Floats | None:
     return None if steps is None else angles(steps)
 
 
-def _linear_angles(index: int, schedule: Schedule, time: float) -> Floats:
-    return linear_methods()[index] * (time * schedule.b[1], time * schedule.a[0])
+def _linear_angles(index: int, schedule: Schedule, time: float, tol: float) -> Floats:
+    return linear_methods(tol)[index] * (time * schedule.b[1], time * schedule.a[0])
 
 
 def _first_linear_method(trial: _Trial) -> int | None:
     timeline = trial.timeline
-    sizes = [len(method) for method in linear_methods()]
+    sizes = [len(method) for method in linear_methods(timeline.tol)]
 
     @lru_cache
     def excess(index: int) -> float:
-        return trial.excess(_linear_angles(index, timeline.schedule, timeline.time))
+        return trial.excess(_linear_angles(index, timeline.schedule, timeline.time, timeline.tol))
 
     def index_for(layers: int) -> int:
         return int(np.searchsorted(sizes, layers))
@@ -178,7 +178,13 @@ def _first_linear_method(trial: _Trial) -> int | None:
 
 @lru_cache(maxsize=512)
 def _linear_plan(
-    index: int, schedule: Schedule, time: float, qubits: int, dtype: type, mirrored: bool
+    index: int,
+    schedule: Schedule,
+    time: float,
+    tol: float,
+    qubits: int,
+    dtype: type,
+    mirrored: bool,
 ) -> Plan:
     """Cached so that strengths which need the same method share a plan, and fill the lanes."""
-    return Plan.from_angles(_linear_angles(index, schedule, time), qubits, dtype, mirrored)
+    return Plan.from_angles(_linear_angles(index, schedule, time, tol), qubits, dtype, mirrored)

@@ -119,8 +119,9 @@ def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
 
 def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, Integers]:
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
-    # Fine levels save layers, and coarse ones save planning, which is slow for a tight tol.
-    levels = _levels(dynamics.schedule, 5 if dynamics.tol > TIGHT_TOL else 2)
+    # Fine levels save layers, and coarse ones save planning, which a tight tol on a table makes slow.
+    is_quick = dynamics.tol > TIGHT_TOL or dynamics.schedule.s.size == 2
+    levels = _levels(dynamics.schedule, 5 if is_quick else 2)
     groups: dict[Plan, Integers] = {}
     # Strongest first, so that an anneal beyond the limits is refused at once.
     for level, mirrored, rows in group_by_strength(problems, levels):
