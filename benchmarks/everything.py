@@ -157,25 +157,13 @@ def files(folder):
             f"pandas.{rival.__name__}",
             partial(rival, path),
         )
-    table[:500].to_csv(folder / "small.csv", index=False)
-    script = "import sys, pandas, sklearn.svm as s; t = pandas.read_csv(sys.argv[1]); s.SVC().fit(t.iloc[:, :-1], t.kind)"
-    ours = partial(
-        run_python,
-        "-m",
-        "annealearn",
-        "train",
-        folder / "small.csv",
-        "--target",
-        "kind",
-        "--no-baselines",
-    )
-    yield (
-        "Training on 500 rows",
-        "command line",
-        ours,
-        "pandas and SVC script",
-        partial(run_python, "-c", script, folder / "small.csv"),
-    )
+    for rows in (500, 5000):
+        table[:rows].to_csv(path := folder / f"{rows}.csv", index=False)
+        name = f"Training on {rows:,} rows"
+        options = "--target", "kind", "--no-baselines"
+        ours = partial(run_python, "-m", "annealearn", "train", path, *options)
+        script = partial(run_python, "-m", "benchmarks.expert_table_script", path)
+        yield name, "command line", ours, "Expert script", script
     yield (
         "Help",
         "command line",

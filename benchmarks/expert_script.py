@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from annealearn import Graph, Schedule, load_dataset
+from annealearn import Graph, Schedule
 from benchmarks import peers
 
 
@@ -40,12 +40,15 @@ def distributions(graph, terms, time=2, steps=4):
     return peers.numpy_splitting(case, peers.splitting_layers(case, steps))
 
 
-def on_every_core(graph, terms):
+def on_every_core(graph, terms, rows=256, **anneal):
     with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as pool:
-        parts = np.split(terms, range(256, len(terms), 256))
+        parts = np.split(terms, range(rows, len(terms), rows))
         # In row order, or each batch of the readout would gather from all over memory.
         return np.vstack(
-            [np.ascontiguousarray(p) for p in pool.map(partial(distributions, graph), parts)]
+            [
+                np.ascontiguousarray(p)
+                for p in pool.map(partial(distributions, graph, **anneal), parts)
+            ]
         )
 
 
@@ -62,4 +65,6 @@ def accuracy(split, qubits=12, epochs=100):
 
 
 if __name__ == "__main__":
+    from annealearn import load_dataset
+
     print(accuracy(load_dataset(sys.argv[1]).split()))

@@ -123,10 +123,8 @@ def against_our_peers():
         "First call",
     )
     ratios = {}
-    (
-        ours(make_case(Graph.chain(2), 1, 1)),
-        ours(make_case(Graph.chain(2), 1, 1), 1e-8),
-    )  # loads the kernels
+    for tol in (1e-4, 1e-8):  # loads the kernels
+        ours(make_case(Graph.chain(2), 1, 1), tol)
     for name, graph, rows, time, options in CASES:
         case = make_case(graph, rows, time, **options)
         first = once(partial(ours, case))[0]

@@ -23,7 +23,7 @@ def side_by_side(functions, rounds=3):
     best = {name: seconds(function, 0.15) for name, function in functions.items()}
     for _ in range(rounds - 1):
         for name, function in functions.items():
-            if best[name] < 0.5:
+            if best[name] < 2:
                 best[name] = min(best[name], seconds(function, 0.15))
     return best
 
