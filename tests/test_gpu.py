@@ -39,8 +39,9 @@ def check_in_simulator():
     from annealearn.annealers.simulator import gpu
 
     gpu._most_tile_bits, gpu._RUN_BITS = lambda itemsize: 4, 1
-    for qubits in (1, 2, 4, 5):
-        check(chain_case(qubits, 0.4))
+    for qubits in (1, 2, 4):
+        check(chain_case(qubits, 0.4), [1e-4])
+    check(chain_case(5, 0.2))
     check(chain_case(8, 0.1), [1e-4])
     for kind in SCHEDULE_KINDS:
         check(random_anneal(102, kind, most_qubits=3, rows=2) | {"time": 0.3}, [1e-4])

@@ -22,7 +22,7 @@ def uniform_terms(rng, graph, rows=3):
 def test_every_row_meets_tol(kind, seed):
     case = random_anneal(100 + seed, kind, most_qubits=6, rows=6)
     truth = exact(**case)
-    for tol in (1e-3, 1e-4, 1e-8):
+    for tol in (1e-3, 1e-4, 1e-6, 1e-8):
         assert distance(anneal(**case, tol=tol), truth).max() <= tol
 
 

@@ -80,6 +80,7 @@ def test_other_formats(tmp_path):
         ("size,kind\n", "no rows"),
         (bytes(range(256)) * 9, "not a text table"),
         (text().replace("2.25", "unknown"), "row 5, column 'Größe': 'unknown' is not a number"),
+        ("size,kind\n1,a\n\n2,a\nbig,b", "row 5, column 'size'"),
         (text().replace("2.25", "-inf"), "row 5, column 'Größe': '-inf' is infinite"),
         (text().replace("2.25", "2,25"), "row 5: it has 6 cell"),
         (text().replace("count", "colour"), "2 columns named 'colour'"),
@@ -132,6 +133,19 @@ def test_a_saved_row_index_cannot_leak_the_label(tmp_path):
         "__index_level_0__"
         in read(tmp_path, CLEAN.drop([2, 3, 7]).to_parquet(), "t.parquet").left_out
     )
+
+
+def test_long_integers_with_gaps_stay_distinct(tmp_path):
+    labels = pd.array([2**60, 2**60 + 1, None] * 4, "Int64")
+    data = read(tmp_path, CLEAN.assign(kind=labels).to_parquet(), "table.parquet")
+    assert data.y[:2].tolist() == [str(2**60), str(2**60 + 1)]
+
+
+def test_what_was_read_can_be_changed(tmp_path):
+    (tmp_path / "test.csv").write_text(text(), "utf-8")
+    data = read(tmp_path, text(), test=tmp_path / "test.csv")
+    data.X.iloc[0, 0] = data.X_test.iloc[0, 0] = 7.5
+    assert data.X.equals(data.X_test)
 
 
 def test_a_value_is_not_taken_for_the_header(tmp_path):

@@ -75,7 +75,7 @@ class TextCells:
         encoded = self.array[:rows].dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
-    def holds(self, marks: str) -> bool:
+    def has_any_of(self, marks: str) -> bool:
         """Whether any cell has any of these ASCII characters."""
         content = pa.concat_arrays([self.array]).buffers()[2].to_pybytes()  # without any slack
         return any(mark in content for mark in marks.encode())
@@ -129,6 +129,8 @@ def count_texts(texts: Iterable[str | None], codes: NDArray[np.integer]) -> Coun
 def arrow_cells(column: pa.Array) -> Cells:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if pa.types.is_integer(column.type) and column.null_count:  # as floats, long ones would merge
+        column = column.cast(pa.string())
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return NumberCells(column.to_numpy(zero_copy_only=False))
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):

@@ -10,6 +10,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -42,7 +43,7 @@ class TextFile:
         import clevercsv
 
         self.path = path
-        try:
+        with self._explaining_failures():
             with open_maybe_gzipped(path) as stream:
                 first = stream.read(2**20)
                 # Plain ASCII says nothing of the encoding, so show the first block that is not.
@@ -54,10 +55,6 @@ class TextFile:
                 raise ValueError(f"{path} is not a text table; save it as CSV, Excel or Parquet")
             with self._open() as stream:
                 start = "".join(islice(filter(str.strip, stream), 60))[:50_000]
-        except DAMAGED_GZIP as error:
-            raise ValueError(f"{path} is damaged or cut short: {error}") from None
-        except (UnicodeError, LookupError) as error:
-            raise ValueError(f"{path}: {error}; name its encoding with --encoding") from None
         if not (encoding or sample.isascii() or "utf" in self.encoding.lower()):
             logger.warning(
                 f"{path} is not Unicode, so it is read as Windows-1252 (--encoding changes it)."
@@ -74,6 +71,15 @@ class TextFile:
 
     def _open(self) -> IO[str]:
         return open_maybe_gzipped(self.path, "rt", encoding=self.encoding, newline="")
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGED_GZIP as error:
+            raise ValueError(f"{self.path} is damaged or cut short: {error}") from None
+        except (UnicodeError, LookupError) as error:
+            raise ValueError(f"{self.path}: {error}; name its encoding with --encoding") from None
 
     def rows(self) -> NumberedRows:
         chunks, line = self._chunks(0, 2**14), 0
@@ -100,18 +106,17 @@ class TextFile:
 
     def _chunks(self, skipped_lines: int, size: int) -> Iterator[str]:
         """Whole lines."""
-        try:
-            with self._open() as stream:
-                deque(islice(stream, skipped_lines), maxlen=0)
-                while text := stream.read(size):
-                    yield text + stream.readline()
-        except DAMAGED_GZIP as error:
-            raise ValueError(f"{self.path} is damaged or cut short: {error}") from None
-        except UnicodeError as error:
-            raise ValueError(f"{self.path}: {error}; name its encoding with --encoding") from None
+        with self._explaining_failures(), self._open() as stream:
+            deque(islice(stream, skipped_lines), maxlen=0)
+            while text := stream.read(size):
+                yield text + stream.readline()
 
     def _split(self, chunk: str, line: int, later: Iterator[str]) -> NumberedRows:
-        """The rows of a chunk that follows `line`. An open quote draws on the `later` chunks."""
+        """The rows of a chunk that follows `line`.
+
+        If it ends inside a quote, this takes `later` chunks from the caller's loop, and splits
+        those too.
+        """
         waiting = deque(_lines(chunk))
 
         def lines() -> Iterator[str]:
@@ -147,6 +152,7 @@ class TextFile:
         except pa.ArrowInvalid:
             return None
         lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+        lines += not content.endswith(b"\n")
         numbers = np.arange(1, lines + 1)
         if lines != len(table):  # Arrow skipped empty lines, or they end in another way
             is_filled = [bool(text.strip("\r\n")) for text in _lines(chunk)]

@@ -96,7 +96,7 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
         unnamed |= {
             k
             for k, name in enumerate(table.names)
-            if not name and any(block.columns[k].distinct()[0])
+            if not name and any(map(str.strip, block.columns[k].distinct()[0]))
         }
     y, task, has_label = labels.finish(reading.task)
     # One large allocation gets huge pages, which fill several times as fast.
@@ -125,7 +125,7 @@ def read_like(table: Table, training: LabelledFrame) -> LabelledFrame:
         labels.add(block)
         parts.append(frame)
     y, task, has_label = labels.finish(training.task, training.y)
-    X = pd.concat(parts, ignore_index=True)[has_label]
+    X = pd.concat(parts, ignore_index=True)[has_label].copy()  # out of Arrow's read-only memory
     return LabelledFrame(X, y, training.target, task, (~has_label).sum())
 
 

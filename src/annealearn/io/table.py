@@ -108,7 +108,7 @@ class Block:
             return known
         if shown := numbers.decimal_marks_shown(cells.distinct(_ROWS_THAT_USUALLY_TELL)[0]):
             return table.decimal_marks.setdefault(column, "." if "." in shown else ",")
-        if not cells.holds(".,"):
+        if not cells.has_any_of(".,"):
             return "."
         texts, codes = cells.distinct()
         shown = numbers.decimal_marks_shown(texts)

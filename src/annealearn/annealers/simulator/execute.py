@@ -19,8 +19,7 @@ from annealearn.ising.problems import Problems
 _WORK_PER_CALL = 2**23
 _WORK_WORTH_A_THREAD = 2**19
 _FEW_ROWS = 4  # too few to fill the lanes
-# The least part of a state that is worth a thread of its own: two threads share 14 qubits.
-_PART_QUBITS = 13
+_AMPLITUDES_WORTH_A_THREAD = 2**13  # of one state: two threads share 14 qubits
 # From here threads always share one state, which saves memory.
 QUBITS_ALWAYS_SHARED = 22
 
@@ -52,8 +51,9 @@ def execute(plan: Plan, problems: Problems, rows: Integers, out: Floats, threads
         work = kernel.make_workspace(layout)
         kernel.evolve(layout, problems.terms, rows, out, work, plan.layers, kernel.ALL, 0, 1)
         return
-    sharing = min(threads, 1 << layout.qubits >> _PART_QUBITS)
-    if sharing >= 2 * (1 if layout.qubits >= QUBITS_ALWAYS_SHARED else len(rows)):
+    sharing = min(threads, 2**layout.qubits // _AMPLITUDES_WORTH_A_THREAD)
+    has_idle_threads = sharing >= 2 * len(rows)
+    if has_idle_threads or (sharing > 1 and layout.qubits >= QUBITS_ALWAYS_SHARED):
         _share_each_state(layout, plan, problems, rows, out, sharing)
     else:
         threads = min(threads, len(rows) * row_work // _WORK_WORTH_A_THREAD)

@@ -52,7 +52,11 @@ def _sort_by_kind(kinds: Integers, top: int) -> tuple[Integers, ...]:
 
 @kernel
 def _measure(terms: Floats, ends: Integers, levels: Floats) -> tuple[Floats, Integers, Integers]:
-    """Each strength to the NORM, the rows sorted by kind, and each kind with its start and end."""
+    """Each strength to the NORM, the rows sorted by kind, and each kind with its start and end.
+
+    A row's kind is twice its level, plus 1 if it has no fields. One call does it all, since for a
+    lone row each call costs as much as the anneal.
+    """
     rows, n_edges, top = len(terms), len(ends), 0
     powers, kinds = np.empty(rows), np.empty(rows, np.int64)
     local = np.empty(terms.shape[1] - n_edges)
