@@ -53,8 +53,8 @@ def make_case(graph, rows, time, fields=1, schedule=None, tol=1e-4):
 
 
 def ours(case, tol=None, n_jobs=1):
-    settings = {"time": case.time, "schedule": case.schedule, "tol": tol or case.tol}
-    return anneal(case.graph, case.couplings, case.fields, **settings, n_jobs=n_jobs)
+    J, h, tol = case.couplings, case.fields, tol or case.tol
+    return anneal(case.graph, J, h, time=case.time, schedule=case.schedule, tol=tol, n_jobs=n_jobs)
 
 
 @kernel

@@ -42,7 +42,7 @@ def finite_array(name: str, values: ArrayLike) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind == "c":
             raise TypeError("it is complex")
-        array = array.astype(np.float64, copy=False)
+        array = np.asarray(array, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
     if np.count_nonzero(np.isfinite(array)) < array.size:  # quicker than all() on a single row

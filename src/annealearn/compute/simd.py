@@ -287,22 +287,3 @@ def polynomial(single: list[float], double: list[float]) -> Any:
         return vector(vector), emit
 
     return intrinsic(define)
-
-
-@intrinsic
-def atomic_add(typing, base, offset, amount):
-    """Add to ``base[offset]`` and return what it held. Orders memory between threads."""
-
-    def emit(context, builder, signature, args):
-        return builder.atomic_rmw("add", builder.gep(args[0], [args[1]]), args[2], "acq_rel")
-
-    return types.int64(types.CPointer(types.int64), types.intp, types.int64), emit
-
-
-@intrinsic
-def atomic_read(typing, base, offset):
-    def emit(context, builder, signature, args):
-        address = builder.gep(args[0], [args[1]])
-        return builder.load_atomic(address, "acquire", 8, typ=ir.IntType(64))
-
-    return types.int64(types.CPointer(types.int64), types.intp), emit

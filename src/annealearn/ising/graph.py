@@ -40,7 +40,7 @@ class Graph:
         object.__setattr__(self, "edges", pairs)
         object.__setattr__(self, "n_qubits", size)
 
-    @property
+    @cached_property
     def n_edges(self) -> int:
         return len(self.edges)
 

@@ -68,7 +68,7 @@ class AdaGrad:
         state = self._weights, self._squares, self._gradients, self._packed, self._sums
         settings = self.classes, self.batch_size, self.rate
         work = partial(_train, X, order, labels, importance, *state, *settings)
-        tickets.share(work, pool, min(threads, self.shards))
+        tickets.share(work, self.shards, pool, threads)
 
     def solution(self) -> tuple[Singles, Singles]:
         """Coefficients (classes, columns) and intercepts."""
@@ -199,12 +199,12 @@ def _train(
     data, columns, rows, w = pointer(X), X.shape[1], pointer(order), pointer(weights)
     shards, vectors, padded, _ = gradients.shape
     width = lanes(w)
-    total = 2 * shards * ((order.size + batch_size - 1) // batch_size)
+    phases = 2 * ((order.size + batch_size - 1) // batch_size)
+    own = tickets.join(pointer(counters))
     while True:
-        ticket = tickets.draw(pointer(counters), shards, total)
-        if ticket < 0:
+        phase, shard = tickets.draw(pointer(counters), own, shards, phases)
+        if shard < 0:
             return
-        phase, shard = ticket // shards, ticket % shards
         if phase & 1:
             _step(w, pointer(squares), pointer(gradients), weights.size, shard, shards, rate)
             tickets.finish(pointer(counters))

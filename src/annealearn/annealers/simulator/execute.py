@@ -110,5 +110,6 @@ def _share_each_state(
             for some in row_slices(len(plan.layers), 4 * _WORK_PER_CALL >> layout.qubits):
                 checkpoint()
                 layers = plan.layers[some], np.array(stages), parts
-                tickets.share(partial(kernel.evolve_together, *state, *layers), pool, threads)
+                together = partial(kernel.evolve_together, *state, *layers)
+                tickets.share(together, parts, pool, threads)
             kernel.evolve(*state, plan.layers[:0], kernel.FINISH, 0, 1)

@@ -237,11 +237,11 @@ def evolve_together(
     counters: Integers,
 ) -> None:
     """Apply the layers to one prepared state, with any other threads that make the same call."""
+    own = tickets.join(pointer(counters))
     while True:
-        ticket = tickets.draw(pointer(counters), parts, len(layers) * stages.size * parts)
-        if ticket < 0:
+        phase, part = tickets.draw(pointer(counters), own, parts, len(layers) * stages.size)
+        if part < 0:
             return
-        phase, part = divmod(ticket, parts)
         k, stage = phase // stages.size, stages[phase % stages.size]
         if stage != TABLES or part == 0:
             evolve(layout, terms, row, out, workspace, layers[k : k + 1], stage, part, parts)
