@@ -16,6 +16,7 @@ from annealearn.annealers.simulator.execute import QUBITS_ALWAYS_SHARED
 from annealearn.annealers.simulator.noise import flip_bits, solve_disordered
 from annealearn.annealers.simulator.solve import SMALLEST_TOL, Dynamics, check_size, solve
 from annealearn.compute import streams
+from annealearn.compute.memory import reuse_freed_memory
 from annealearn.compute.sampling import sample_frequencies
 from annealearn.compute.threads import map_threads, row_slices, thread_count
 from annealearn.ising.graph import Graph
@@ -107,7 +108,8 @@ class Simulator(Annealer):
         size = max(_NUMBERS_PER_CHUNK * (32 if self.device == "gpu" else 1) // per_row, 1)
         if len(job.rows) * per_row > 2**15 or self.disorder:  # worth sharing out evenly
             size = min(size, -(-len(job.rows) // threads))
-        chunks = row_slices(len(job.rows), size)
+        if len(chunks := row_slices(len(job.rows), size)) > 1:
+            reuse_freed_memory()
         # Threads take whole chunks, unless there is one only or the states are huge.
         outer = 1 if graph.n_qubits >= QUBITS_ALWAYS_SHARED else min(threads, len(chunks))
         inner = threads if outer == 1 else 1
