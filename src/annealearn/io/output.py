@@ -22,6 +22,7 @@ from annealearn.io.text import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+# A two-dimensional array is a block of numbers alone.
 Columns = Iterable[Array]
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".json", ".npy")
@@ -89,8 +90,6 @@ def _delimited(text: IO[str], names: Sequence[str], blocks: Iterable[Columns], m
 
     def cells(column: Array) -> Sequence[object]:
         values: list[object] = column.tolist()
-        if column.dtype == np.float32:  # nine digits tell any two apart
-            return [f"{value:.9g}" for value in values]
         if column.dtype.kind not in "OU":
             return values
         written = {value: safe(value) for value in set(values)}
@@ -99,7 +98,19 @@ def _delimited(text: IO[str], names: Sequence[str], blocks: Iterable[Columns], m
     is_terminal, writer = text.isatty(), csv.writer(text, delimiter=mark, lineterminator="\n")
     writer.writerow(map(safe, names))
     for block in blocks:
-        writer.writerows(zip(*map(cells, block), strict=True))
+        if isinstance(block, np.ndarray):
+            text.write(_lines_of_numbers(block, mark))
+        else:
+            writer.writerows(zip(*map(cells, block), strict=True))
+
+
+def _lines_of_numbers(columns: Array, mark: str) -> str:
+    import pyarrow.csv
+
+    table = pyarrow.table(list(columns), names=[""] * len(columns))
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=mark)
+    pyarrow.csv.write_csv(table, lines := io.BytesIO(), options)
+    return lines.getvalue().decode()
 
 
 def _json(text: IO[str], names: Sequence[str], blocks: Iterable[Columns]) -> None:
@@ -130,9 +141,10 @@ def _parquet(file: IO[bytes], names: Sequence[str], blocks: Iterable[Columns]) -
         writer = None
         for block in blocks:
             table = pyarrow.table(list(block), names=list(names))
-            writer = writer or stack.enter_context(
-                pyarrow.parquet.ParquetWriter(file, table.schema)
-            )
+            if writer is None:
+                repeats = not isinstance(block, np.ndarray)  # labels do, and features do not
+                writer = pyarrow.parquet.ParquetWriter(file, table.schema, use_dictionary=repeats)
+                stack.callback(writer.close)
             writer.write_table(table)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from annealearn.models.estimators import AnnealModel
 from annealearn.models.table_model import TableModel, core_of, features_of
 
 logger = logging.getLogger("annealearn")
+
+_NUMBERS_PER_WRITE = 2**22
 
 Output = tuple[list[str], Iterator[Columns]]
 
@@ -54,8 +57,19 @@ def predict_file(
 def features_of_file(model: Any, source: str | Path, **reading: str | None) -> Output:
     features = features_of(model)
     blocks = input_blocks(model, source, **reading)
-    columns = (block.T for rows in blocks for _, block in features.chunks(rows))
-    return features.get_feature_names_out().tolist(), columns
+
+    def columns() -> Iterator[Columns]:
+        for rows in blocks:
+            for tall in _stacked(block for _, block in features.chunks(rows)):
+                yield tall.T
+
+    return features.get_feature_names_out().tolist(), columns()
+
+
+def _stacked(blocks: Iterator[Array]) -> Iterator[Array]:
+    """Writers pay for each column of each block, so short blocks are joined."""
+    for first in blocks:
+        yield np.concatenate([first, *islice(blocks, _NUMBERS_PER_WRITE // first.size)])
 
 
 def warn_of_unseen(counts: Mapping[str, int]) -> None:
