@@ -1,6 +1,6 @@
 """How time and memory grow with cores, rows, qubits and workers.
 
-python -m benchmarks.scaling [threads] [rows] [product] [cluster] [predict]
+python -m benchmarks.scaling [threads] [rows] [product] [predict] [cluster]
 python -m benchmarks.scaling memory MNIST_FOLDER
 """
 
@@ -147,7 +147,8 @@ def predict():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, rows, product, cluster, predict)}
+    # Dask goes last, since it leaves its settings for malloc in the environment.
+    parts = {part.__name__: part for part in (threads, rows, product, predict, cluster)}
     if sys.argv[1:2] == ["memory"]:
         memory(sys.argv[2])
     else:

@@ -4,8 +4,9 @@
 
 Each method starts as a general one with the same number of layers. All its angles are then
 fitted, by least squares, to the exact distributions of small problems of many graphs, strengths
-and times. The times are raised for as long as the worst error stays well under the tolerance.
-The planner checks a method before each use, so a poor fit could cost speed but not accuracy.
+and times. The times are raised for as long as the worst error stays under a third of
+the tolerance; the longest methods may miss that at the first try, and are kept. The planner checks
+a method before each use, so a poor fit could cost speed but not accuracy.
 """
 
 import json
