@@ -34,7 +34,7 @@ def test_rows_ignore_their_company_and_the_threads(qubits, rows):
         assert np.array_equal(alone[0], together[row])
 
 
-@pytest.mark.parametrize("graph", [Graph.pegasus_cell(), Graph.complete(6), Graph.ring(9)])
+@pytest.mark.parametrize("graph", [Graph.pegasus_cell(), *map(Graph.complete, (6, 7, 9, 10))])
 @pytest.mark.parametrize("tol", [1e-4, 1e-6])
 def test_a_lone_row_in_the_lanes_rounds_as_in_a_batch(graph, tol):
     _, J, h = batch(graph, 2)
@@ -116,12 +116,12 @@ anneal(Graph.chain(20), np.ones((40, 19)), np.ones((40, 20)), time=3000, n_jobs=
             child.kill()
 
 
-def test_wide_vectors_without_a_cache_folder():
-    """The 512-bit code path, which LLVM splits to suit this processor."""
+def test_the_other_vector_width_without_a_cache_folder():
+    """256 bits on a processor with 512, and the reverse, which LLVM splits to suit it."""
     program = """
 import numpy as np, numba.core.caching, annealearn.compute.simd as simd
 numba.core.caching.CacheImpl._locator_classes = []
-simd.VECTOR_BYTES = 64
+simd.VECTOR_BYTES = 32 if simd.VECTOR_BYTES == 64 else 64
 from annealearn import Graph, anneal
 from annealearn.models import SoftmaxReadout
 from tests.reference import distance, exact
@@ -131,6 +131,9 @@ for graph in Graph.chain(5), Graph.chain(11), Graph.complete(11):
     J, h = rng.uniform(-1, 1, (2, graph.n_edges)), rng.uniform(-1, 1, (2, graph.n_qubits))
     h[0] = 0
     assert distance(anneal(graph, J, h, time=1), exact(graph, J, h, time=1)).max() < 1e-4
+J = rng.uniform(-1, 1, (9, 36))
+together = anneal(Graph.complete(9), J, time=1)
+assert np.array_equal(anneal(Graph.complete(9), J[:1], time=1), together[:1])
 X = rng.normal(size=(90, 37))
 y = rng.integers(3, size=90)
 found = SoftmaxReadout(0.05, 20, 2, 0).fit(X, y).coef_

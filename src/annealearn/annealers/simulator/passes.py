@@ -146,6 +146,12 @@ def phase_and_rotate_octet(
 
 
 @inline
+def _rotate_fused(u: Vector, v: Vector, t: Vector) -> Vectors:
+    """Spelled out: LLVM may hoist a plain product out of a branch, and round it in one layout only."""
+    return multiply_add(t, v, u), multiply_add(splat(t, -1) * t, u, v)
+
+
+@inline
 def rotate_mirrored_qubit(
     state: Pointer, cells: int, first: int, last: int, qubits: int, t: Vector, in_lanes: bool
 ) -> None:
@@ -164,11 +170,11 @@ def rotate_mirrored_qubit(
             y_real, y_imag = swap_lanes(y_real, -1), swap_lanes(y_imag, -1)
         w = t * splat(t, 1 - 2 * ((count_bits(cell) + qubits // 2) & 1))
         if qubits & 1:
-            x_real, y_real = x_real + w * y_real, y_real - w * x_real
-            x_imag, y_imag = x_imag + w * y_imag, y_imag - w * x_imag
+            x_real, y_real = _rotate_fused(x_real, y_real, w)
+            x_imag, y_imag = _rotate_fused(x_imag, y_imag, w)
         else:
-            x_real, y_imag = x_real - w * y_imag, y_imag + w * x_real
-            x_imag, y_real = x_imag + w * y_real, y_real - w * x_imag
+            y_imag, x_real = _rotate_fused(y_imag, x_real, w)
+            x_imag, y_real = _rotate_fused(x_imag, y_real, w)
         if in_lanes:
             y_real, y_imag = swap_lanes(y_real, -1), swap_lanes(y_imag, -1)
         store(x, 0, x_real)
