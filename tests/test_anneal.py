@@ -34,7 +34,10 @@ def test_rows_ignore_their_company_and_the_threads(qubits, rows):
         assert np.array_equal(alone[0], together[row])
 
 
-@pytest.mark.parametrize("graph", [Graph.pegasus_cell(), *map(Graph.complete, (6, 7, 9, 10))])
+@pytest.mark.parametrize(
+    "graph",
+    [Graph.pegasus_cell(), Graph.ring(9), Graph.chain(8), *map(Graph.complete, (6, 7, 9, 10))],
+)
 @pytest.mark.parametrize("tol", [1e-4, 1e-6])
 def test_a_lone_row_in_the_lanes_rounds_as_in_a_batch(graph, tol):
     _, J, h = batch(graph, 2)

@@ -7,6 +7,7 @@ from annealearn.annealers.simulator.layout import Layout
 from annealearn.annealers.simulator.passes import (
     expand_energies,
     fill_phases,
+    fold_phases,
     phase_and_rotate_octet,
     rotate_mirrored_qubit,
     rotate_qubits,
@@ -209,6 +210,8 @@ def evolve(
             turns, t, scale = layers[k, 0], layers[k, 1], layers[k, 2]
             if layout.high_vectors and (stage <= LAYERS or stage == TABLES):
                 fill_phases(table, energies, tables, turns)
+                if layout.folded:
+                    fold_phases(table, advance(table, 2 * layout.cells * width), layout.cells)
             if stage <= LAYERS or stage == SHARE:
                 if scale != 1:
                     _rescale(state, first, last, scale)

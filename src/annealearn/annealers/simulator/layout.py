@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     cells: int
     low_vectors: int
     high_vectors: int  # 0 if not factored
+    folded: bool  # both tables cover every outcome, and their phases are multiplied beforehand
     octets_per_high_entry_log2: int
     low_entry: Integers  # for each octet of cells, where its low entries start
     term_places: Integers  # for each coupling, then each field, its place in the tables
@@ -56,16 +57,18 @@ def make_layout(graph: Graph, mirrored: bool, dtype: type, few_rows: bool = Fals
     lane_qubits = 0 if qubits <= MOST_QUBITS_WITH_ROWS_IN_LANES else width.bit_length() - 1
     masks = term_masks(graph, mirrored, qubits, idle)
     cut, boundary = _cheapest_cut(masks, qubits, lane_qubits)
-    if few_rows and width >= 8 and 2**cut >= width << OCTET_QUBITS:
+    if few_rows and width >= 8 and 2**qubits >= width << OCTET_QUBITS:
         lane_qubits = width.bit_length() - 1
-    low_bits = [*range(cut), *boundary]
+    octet_qubits = lane_qubits + OCTET_QUBITS
+    folded = cut < octet_qubits  # an octet would need several entries of the high table
+    low_bits = [*range(qubits)] if folded else [*range(cut), *boundary]
+    high_shift = 0 if folded else cut
     low_vectors = 2 ** (len(low_bits) - lane_qubits)
-    high_vectors = 0 if cut == qubits else max(2 ** (qubits - cut - lane_qubits), 1)
+    high_vectors = 0 if cut == qubits else max(2 ** (qubits - high_shift - lane_qubits), 1)
 
     is_low = masks & (2**cut - 1) != 0
-    in_table = np.where(is_low, _extract_bits(masks, low_bits), masks >> cut)
+    in_table = np.where(is_low, _extract_bits(masks, low_bits), masks >> high_shift)
     lane_bits = np.arange(width) % 2**lane_qubits
-    octet_qubits = lane_qubits + OCTET_QUBITS
     octets = np.arange(2 ** (qubits - octet_qubits)) << octet_qubits
     start = 1j ** (np.arange(4)[:, None] + np.bitwise_count(lane_bits))
     return Layout(
@@ -76,7 +79,8 @@ def make_layout(graph: Graph, mirrored: bool, dtype: type, few_rows: bool = Fals
         cells=2 ** (qubits - lane_qubits),
         low_vectors=low_vectors,
         high_vectors=high_vectors,
-        octets_per_high_entry_log2=cut - octet_qubits,
+        folded=folded,
+        octets_per_high_entry_log2=max(cut - octet_qubits, 0),
         low_entry=_extract_bits(octets, low_bits) >> lane_qubits,
         term_places=in_table * (width >> lane_qubits) + np.where(is_low, 0, low_vectors * width),
         start=np.stack([start.real, start.imag], axis=1).round().astype(dtype),

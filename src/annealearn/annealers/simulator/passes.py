@@ -194,6 +194,19 @@ def fill_phases(phases: Pointer, energies: Pointer, cells: int, turns: float) ->
 
 
 @inline
+def fold_phases(low: Pointer, high: Pointer, cells: int) -> None:
+    """Multiply each cell of `high` into that of `low`, and leave it 1."""
+    width = lanes(low)
+    for cell in range(cells):
+        a, b = advance(low, 2 * cell * width), advance(high, 2 * cell * width)
+        real, imag = _times((load(a, 0), load(a, width)), (load(b, 0), load(b, width)))
+        store(a, 0, real)
+        store(a, width, imag)
+        store(b, 0, splat(b, 1))
+        store(b, width, splat(b, 0))
+
+
+@inline
 def expand_energies(table: Pointer, vectors: int, qubits_in_lanes: bool) -> None:
     """Turn coefficients c(mask) into E(x) = Σ c(mask) (-1)^|x & mask|: a Walsh transform."""
     width = lanes(table)
