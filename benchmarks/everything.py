@@ -195,8 +195,9 @@ def other_jobs():
 
 def mnist_job(folder):
     command = ["-m", "annealearn", "train", folder, "--preset", "paper-mnist", "--json"]
-    ours, memory, printed = run_python(*command)
-    theirs, their_memory, accuracy = run_python("-m", "benchmarks.expert_script", folder)
+    ours, memory, printed = min(run_python(*command) for _ in range(2))  # the first may compile
+    script = ["-m", "benchmarks.expert_script", folder]
+    theirs, their_memory, accuracy = min(run_python(*script) for _ in range(2))
     name = f"MNIST, 12 qubits ({json.loads(printed)['test_accuracy']:.2%}, {memory:.1f} GB)"
     rival = f"Expert script ({float(accuracy):.2%}, {their_memory:.1f} GB)"
     print_row(name, "command line", duration(ours), rival, duration(theirs), f"{theirs / ours:.1f}")

@@ -17,6 +17,7 @@ from annealearn.aliases import Array, Integers, Singles
 from annealearn.compute import tickets
 from annealearn.compute.jit import inline, kernel
 from annealearn.compute.simd import (
+    CACHE_LINE,
     Pointer,
     Vector,
     advance,
@@ -231,7 +232,8 @@ def _train(
             coming = first + _ROWS + (batch_size - size // shards) * (first + _ROWS >= end)
             for vector in range(0, vectors, 2):
                 for k in range(min(_ROWS, order.size - coming)):
-                    prefetch(data, rows[coming + k] * columns + vector * width)
+                    for line in range(0, 2 * width, CACHE_LINE // 4):
+                        prefetch(data, rows[coming + k] * columns + vector * width + line)
                 x = advance(packed, vector * _ROWS * width)
                 _add_gradient(advance(gradient, vector * padded * width), x, sums, padded)
         tickets.finish(pointer(counters))
