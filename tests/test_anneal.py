@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from annealearn import Graph, Simulator, anneal
+from annealearn.annealers.simulator import execute
 from tests.reference import distance, spins
 
 CHAIN = Graph.chain(3)
@@ -24,8 +25,9 @@ def batch(graph, rows):
     return graph, strengths * rng.uniform(-1, 1, (rows, graph.n_edges)), h
 
 
-@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (7, 50), (11, 70), (18, 2)])
-def test_rows_ignore_their_company_and_the_threads(qubits, rows):
+@pytest.mark.parametrize(("qubits", "rows"), [(5, 3000), (7, 50), (11, 70), (15, 2), (18, 2)])
+def test_rows_ignore_their_company_and_the_threads(qubits, rows, monkeypatch):
+    monkeypatch.setattr(execute, "_WORK_WORTH_A_THREAD", 2**13)
     graph, J, h = batch(Graph.chain(qubits), rows)
     together = anneal(graph, J, h, time=2, n_jobs=1)
     assert np.array_equal(together, anneal(graph, J, h, time=2, n_jobs=3))

@@ -106,7 +106,7 @@ class Simulator(Annealer):
         check_size(graph, numbers, threads, self.tol)
         per_row = max(numbers << graph.n_qubits, job.rows.shape[1])
         size = max(_NUMBERS_PER_CHUNK * (32 if self.device == "gpu" else 1) // per_row, 1)
-        if len(job.rows) * per_row > 2**15 or self.disorder:  # worth sharing out evenly
+        if len(job.rows) * per_row > _NUMBERS_PER_CHUNK // 2 or self.disorder:  # worth sharing out
             size = min(size, -(-len(job.rows) // threads))
         if len(chunks := row_slices(len(job.rows), size)) > 1:
             reuse_freed_memory()

@@ -15,9 +15,9 @@ from annealearn.compute import tickets
 from annealearn.compute.threads import checkpoint, row_slices, run_threads
 from annealearn.ising.problems import Problems
 
-# Work is counted in amplitudes times layers, about a nanosecond each.
+# Work is counted in amplitudes times layers, up to a nanosecond each.
 _WORK_PER_CALL = 2**23
-_WORK_WORTH_A_THREAD = 2**19
+_WORK_WORTH_A_THREAD = 2**21  # waking an idle core can take half a millisecond
 _FEW_ROWS = 4  # too few to fill the lanes
 _AMPLITUDES_WORTH_A_THREAD = 2**13  # of one state: two threads share 14 qubits
 # From here threads always share one state, which saves memory.
@@ -46,17 +46,17 @@ class Plan:
 def execute(plan: Plan, problems: Problems, rows: Integers, out: Floats, threads: int) -> None:
     """Write the distributions of `problems` at `rows` to the same rows of `out`."""
     layout = make_layout(problems.graph, plan.mirrored, plan.dtype, len(rows) <= _FEW_ROWS)
-    row_work = len(plan.layers) << layout.qubits
-    if len(rows) * row_work < _WORK_WORTH_A_THREAD:
+    threads_worth_having = len(rows) * (len(plan.layers) << layout.qubits) // _WORK_WORTH_A_THREAD
+    if threads_worth_having < 2:
         work = kernel.make_workspace(layout)
         kernel.evolve(layout, problems.terms, rows, out, work, plan.layers, kernel.ALL, 0, 1)
         return
+    threads = min(threads, threads_worth_having)
     sharing = min(threads, 2**layout.qubits // _AMPLITUDES_WORTH_A_THREAD)
     has_idle_threads = sharing >= 2 * len(rows)
     if has_idle_threads or (sharing > 1 and layout.qubits >= QUBITS_ALWAYS_SHARED):
         _share_each_state(layout, plan, problems, rows, out, sharing)
     else:
-        threads = min(threads, len(rows) * row_work // _WORK_WORTH_A_THREAD)
         _share_the_rows(layout, plan, problems, rows, out, threads)
 
 
