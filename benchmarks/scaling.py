@@ -22,7 +22,7 @@ from benchmarks.simulator import make_case, ours
 from benchmarks.timing import duration, once, run_python, seconds, side_by_side
 from tests.reference import distance, exact
 
-LONE_ROWS = [(14, 1, 100), (16, 1, 20), (20, 1, 2), (24, 1, 2), (26, 1, 2)]
+LONE_ROWS = [(14, 1, 20), (14, 1, 100), (16, 1, 2), (16, 1, 20), (20, 1, 2), (24, 1, 2), (26, 1, 2)]
 
 
 def threads():
