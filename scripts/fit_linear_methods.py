@@ -61,7 +61,7 @@ class Case:
     """Eight problems of one strength. Calls the kernel directly: a fit makes millions of calls."""
 
     def __init__(self, graph, mirrored, strength, seed):
-        self.terms = strength * unit_probes(graph, mirrored, 6, 1, seed).terms[:8]
+        self.terms = strength * unit_probes(graph, mirrored, 1, seed).terms[:8]
         self.layout = make_layout(graph, mirrored, np.float64)
         self.work = kernel.make_workspace(self.layout)
         self.rows, self.outcomes = np.arange(8), 2**graph.n_qubits

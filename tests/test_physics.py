@@ -1,5 +1,7 @@
 """The simulator against references that share none of its code."""
 
+from itertools import combinations, product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,6 +45,46 @@ def test_sparse_graphs_with_edges_across_the_cut(rng):
         J, h = uniform_terms(rng, graph, rows=2)
         h[1] = 0
         assert distance(anneal(graph, J, h, time=2), exact(graph, J, h, time=2)).max() <= 1e-4
+
+
+def clique(first, last):
+    return list(combinations(range(first, last), 2))
+
+
+@pytest.mark.parametrize(
+    ("edges", "couplings", "time", "tol"),
+    [
+        ([*product([0], range(1, 7)), *clique(7, 12)], [0] * 6 + [-0.47] * 10, 4, 1e-4),
+        ([*product([0, 1], range(2, 8)), (7, 8), *clique(8, 13)], [0] * 13 + [-0.47] * 10, 3, 1e-4),
+        (clique(0, 7), [0.444 * (j < 6) for _, j in clique(0, 7)], 6.02, 1e-3),
+        (Graph.ring(10).edges, [1.02] * 10, 6.33, 1e-3),
+    ],
+)
+def test_strength_on_any_part_of_a_graph_meets_tol(edges, couplings, time, tol):
+    case = {"graph": Graph(edges), "couplings": [couplings], "time": time}
+    assert distance(anneal(**case, tol=tol), exact(**case, rtol=1e-8)) <= tol
+
+
+@pytest.mark.parametrize(
+    ("qubits", "time"),
+    [
+        *((n, 3000) for n in range(1, 6)),
+        *(pytest.param(n, 6e4, marks=pytest.mark.slow) for n in (2, 4)),
+    ],
+)
+@pytest.mark.parametrize("field", [0, 0.5])
+def test_long_anneals_end_in_the_ground_states(qubits, time, field):
+    p = anneal(
+        Graph.chain(qubits), [[-1] * (qubits - 1)], [[field] + [0] * (qubits - 1)], time=time
+    )
+    assert p[0, [0, -1]] == pytest.approx([0, 1] if field else [0.5, 0.5], abs=1e-4)
+
+
+@pytest.mark.parametrize("time", [200, pytest.param(4000, marks=pytest.mark.slow)])
+def test_long_anneals_on_a_chip_follow_the_ground_state(time):
+    chip = Schedule.device("Advantage2_system1")
+    p = anneal(Graph.chain(2), [[-0.4]], [[0.2, 0]], time=time, schedule=chip)
+    assert p[0, 3] == pytest.approx(1, abs=2e-3)
 
 
 def test_qutip_agrees_on_signs_bit_order_and_units():

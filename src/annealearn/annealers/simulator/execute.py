@@ -10,7 +10,7 @@ import numpy as np
 
 from annealearn.aliases import Floats, Integers
 from annealearn.annealers.simulator import kernel
-from annealearn.annealers.simulator.layout import Layout, make_layout
+from annealearn.annealers.simulator.layout import OCTET_QUBITS, Layout, make_layout
 from annealearn.compute import tickets
 from annealearn.compute.threads import checkpoint, row_slices, run_threads
 from annealearn.ising.problems import Problems
@@ -34,13 +34,15 @@ class Plan:
 
     @classmethod
     def from_angles(cls, angles: Floats, qubits: int, dtype: type, mirrored: bool) -> Self:
-        layers = np.ones((len(angles), 3))
-        layers[:, 0] = angles[:, 0] / -math.tau
-        layers[:, 1] = np.tan(angles[:, 1])
-        # Each rotation leaves out a cosine. Shrink by 2**16, exactly, as that growth piles up.
-        growth = np.cumsum(np.log2(1 + layers[:-1, 1] ** 2)) * (max(qubits, 4) / 2) // 16
-        layers[1:, 2] = 2.0 ** (-16 * np.diff(growth, prepend=0))
+        tangents, rotated = np.tan(angles[:, 1]), max(qubits, OCTET_QUBITS + mirrored)
+        layers = np.c_[angles[:, 0] / -math.tau, tangents, layer_scales(tangents, rotated)]
         return cls(layers, dtype, mirrored)
+
+
+def layer_scales(tangents: Floats, rotated_qubits: int) -> Floats:
+    """Each rotation leaves out a cosine. Shrink by 2**16, exactly, as that growth piles up."""
+    growth = np.cumsum(np.log2(1 + tangents[:-1] ** 2)) * (rotated_qubits / 2) // 16
+    return np.r_[1, 2.0 ** (-16 * np.diff(growth, prepend=0))]
 
 
 def execute(plan: Plan, problems: Problems, rows: Integers, out: Floats, threads: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.simulator import gpu_kernel
-from annealearn.annealers.simulator.execute import Plan
+from annealearn.annealers.simulator.execute import Plan, layer_scales
 from annealearn.annealers.simulator.gpu_kernel import cuda, padded
 from annealearn.annealers.simulator.layout import term_masks
 from annealearn.compute.memory import TooLargeError, gigabytes
@@ -55,7 +55,9 @@ def _squares(plan: Plan, problems: Problems) -> Array:
     gpu_kernel.prepare[everywhere](
         real, imag, energies, cuda.to_device(terms), cuda.to_device(masks), qubits
     )
-    layers = cuda.to_device((plan.layers * (math.tau, 1, 1)).astype(plan.dtype))
+    turns, tangents, _ = plan.layers.T
+    scales = layer_scales(tangents, qubits)  # here no idle qubit is rotated
+    layers = cuda.to_device(np.c_[math.tau * turns, tangents, scales].astype(plan.dtype))
     # Each pass is (run, first, count, turned), as the kernel takes them.
     passes, step = [(0, 0, tile_bits, min(qubits, tile_bits))], tile_bits - _RUN_BITS
     for first in range(tile_bits, qubits, step):

@@ -14,7 +14,7 @@ import numpy as np
 from annealearn.aliases import Floats
 from annealearn.annealers.simulator.execute import Plan, execute
 from annealearn.annealers.simulator.methods import FOURTH_ORDER, SIXTH_ORDER, linear_methods
-from annealearn.annealers.simulator.probes import unit_probes
+from annealearn.annealers.simulator.probes import lopsided_probes, spread_probes
 from annealearn.annealers.simulator.steps import Timeline, halved
 from annealearn.annealers.simulator.strength import NORM
 from annealearn.ising.graph import Graph
@@ -84,20 +84,27 @@ class _Trial:
     ) -> None:
         # Long anneals are costly to try, so they get smaller probes and a wider margin.
         is_costly = timeline.radians > (150 if timeline.tol > TIGHT_TOL else 20)
-        probes = unit_probes(graph, mirrored, qubits=6 if is_costly else 8)
+        parts = spread_probes(graph, mirrored, qubits=6 if is_costly else 8)
         self.timeline, self.dtype, self.mirrored = timeline, dtype, mirrored
-        self.probes = Problems(probes.graph, strength * probes.terms)
+        self.probes = [
+            Problems(each.graph, strength * each.terms)
+            for each in (*parts, lopsided_probes(graph, mirrored))
+        ]
         # Errors add over qubits in quadrature. The strength's norm accounts for part of that.
-        self.allowance = (graph.n_qubits / probes.graph.n_qubits) ** (1 / 2 - 1 / NORM)
+        self.allowance = (graph.n_qubits / parts[0].graph.n_qubits) ** (1 / 2 - 1 / NORM)
+        # No part of an uneven graph stands for all of it.
+        self.unevenness = 1.4 if len(parts) > 1 else 1
         # The longer the anneal, the more a row's error hangs on its own energy gaps.
-        self.allowance *= 2 if is_costly else math.sqrt(1 + timeline.radians / 50)
+        self.resonance = 2 if is_costly else math.sqrt(1 + timeline.radians / 50)
 
-    def solve(self, angles: Floats) -> Floats:
-        qubits = self.probes.graph.n_qubits
-        out = np.empty((len(self.probes), 2**qubits))
-        plan = Plan.from_angles(angles, qubits, self.dtype, self.mirrored)
-        execute(plan, self.probes, np.arange(len(out)), out, threads=1)
-        return out
+    def solve(self, angles: Floats) -> list[Floats]:
+        found = []
+        for probes in self.probes:
+            qubits = probes.graph.n_qubits
+            found.append(out := np.empty((len(probes), 2**qubits)))
+            plan = Plan.from_angles(angles, qubits, self.dtype, self.mirrored)
+            execute(plan, probes, np.arange(len(out)), out, threads=1)
+        return found
 
     def converge(self) -> bool:
         """Halve every step until it no longer matters. False if rounding gets in the way."""
@@ -109,7 +116,7 @@ class _Trial:
             angles = SIXTH_ORDER.angles(timeline.moments(edges))
             self.converged, self.converged_layers = self.solve(angles), len(angles)
             # A halving cuts a sixth-order error 64-fold, and a second-order one fourfold.
-            if _distances(before, self.converged).max() <= self.timeline.tol / 2:
+            if max(map(np.max, map(_distances, before, self.converged))) <= self.timeline.tol / 2:
                 return True
         return False
 
@@ -117,11 +124,15 @@ class _Trial:
         """The error to expect of the worst row that a user could bring, over `tol`."""
         if abs(angles[:, 1]).max() > _LARGEST_ROTATION:
             return math.inf
-        errors = np.sort(_distances(self.solve(angles), self.converged))
-        worst, typical = errors[-1], errors[len(errors) // 2]
-        # The wider the probes' errors spread, the further an unseen row may lie beyond them.
-        margin = 1.3 * min(worst / (typical + 1e-300), 25) ** 0.5
-        return float(worst * margin * self.allowance / self.timeline.tol)
+        *spread, lopsided = map(_distances, self.solve(angles), self.converged)
+        worst = max(self.allowance * max(map(_with_margin, spread)), 1.5 * lopsided.max())
+        return float(worst * self.resonance * self.unevenness / self.timeline.tol)
+
+
+def _with_margin(errors: Floats) -> float:
+    """The wider the probes' errors spread, the further an unseen row may lie beyond them."""
+    worst, typical = errors.max(), np.sort(errors)[len(errors) // 2]
+    return float(1.3 * worst * min(worst / (typical + 1e-300), 25) ** 0.5)
 
 
 def _distances(p: Floats, q: Floats) -> Floats:

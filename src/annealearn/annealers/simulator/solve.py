@@ -119,9 +119,7 @@ def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
 
 def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, Integers]:
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
-    # Fine levels save layers, and coarse ones save planning, which a tight tol on a table makes slow.
-    is_quick = dynamics.tol > TIGHT_TOL or dynamics.schedule.s.size == 2
-    levels = _levels(dynamics.schedule, 5 if is_quick else 2)
+    levels = strength_levels(dynamics.schedule, dynamics.tol)
     groups: dict[Plan, Integers] = {}
     # Strongest first, so that an anneal beyond the limits is refused at once.
     for level, mirrored, rows in group_by_strength(problems, levels):
@@ -133,8 +131,10 @@ def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, Integers
 
 
 @lru_cache(maxsize=64)
-def _levels(schedule: Schedule, per_octave: int) -> Floats:
+def strength_levels(schedule: Schedule, tol: float) -> Floats:
     """Evenly spaced while the driver outweighs the problem, and geometric beyond."""
+    # Fine levels save layers, and coarse ones save planning, which a tight tol on a table makes slow.
+    per_octave = 5 if tol > TIGHT_TOL or schedule.s.size == 2 else 2
     driver, problem = (float(np.trapezoid(abs(x), schedule.s)) for x in (schedule.a, schedule.b))
     balance = driver / problem if driver and problem else 1.0
     return balance * (2 ** (np.arange(1, 330 * per_octave) / per_octave) - 1)
