@@ -24,7 +24,14 @@ from annealearn.models import RidgeClassifierReadout, SoftmaxReadout
 from annealearn.models.settings import configure
 from annealearn.studies import plots
 from benchmarks import expert_script, peers, simulator
-from benchmarks.timing import duration, print_header, print_row, run_python, side_by_side
+from benchmarks.timing import (
+    duration,
+    print_header,
+    print_row,
+    run_python,
+    side_by_side,
+    usual_times,
+)
 
 RNG = np.random.default_rng(0)
 
@@ -164,13 +171,6 @@ def files(folder):
         ours = partial(run_python, "-m", "annealearn", "train", path, *options)
         script = partial(run_python, "-m", "benchmarks.expert_table_script", path)
         yield name, "command line", ours, "Expert script", script
-    yield (
-        "Help",
-        "command line",
-        partial(run_python, "-m", "annealearn", "--help"),
-        "Importing scikit-learn",
-        partial(run_python, "-c", "import sklearn"),
-    )
 
 
 def other_jobs():
@@ -180,7 +180,8 @@ def other_jobs():
         for group in (shots(), disorder(), encoders(), readouts(), models(), files(Path(folder))):
             for name, interface, ours, rival, theirs in group:
                 with threadpool_limits(1 if name.endswith("one core") else None):
-                    found = side_by_side({"ours": ours, "theirs": theirs})
+                    race = usual_times if interface == "command line" else side_by_side
+                    found = race({"ours": ours, "theirs": theirs})
                 ratios[name] = found["theirs"] / found["ours"]
                 print_row(
                     name,

@@ -163,7 +163,7 @@ def qutip_solver(case, setting):
     """QuTiP's SESolver with compiled coefficients, small rows stacked into one block-diagonal solve."""
     import qutip
 
-    (method, shift, rtol), n, results = setting, case.graph.n_qubits, []
+    (method, shift, amplitudes, rtol), n, results = setting, case.graph.n_qubits, []
     options = {
         "method": method,
         "rtol": rtol,
@@ -171,7 +171,7 @@ def qutip_solver(case, setting):
         "normalize_output": False,
         "nsteps": 10**6,
     }
-    for terms in case.batches(max(2**12 >> n, 1)):
+    for terms in case.batches(max(amplitudes >> n, 1)):
         tables = _energy_tables(case.graph, 0, np.float64)
         E = sum(
             np.broadcast_to((terms @ m.T)[:, None, :, None], (len(terms), *shape)).reshape(
@@ -216,11 +216,15 @@ def tune_splitting(case, truth, steps=1):
 
 
 def tune_qutip(case, truth):
-    """For each of its best methods and shifts, the loosest tolerance that passes."""
-    settings = []
+    """For each of its best methods, shifts and batch sizes, the loosest tolerance that passes."""
+    settings, most = [], len(case.fields) << case.graph.n_qubits
     for method, shift in [("tsit5", 0.3), ("tsit5", 0.6), ("vern7", 0.3)]:
-        rtol = case.tol
-        while distance(qutip_solver(case, (method, shift, rtol)), truth).max() > case.tol:
-            rtol /= 1.8
-        settings.append((method, shift, rtol))
+        for amplitudes in {min(max(2**k, 2**case.graph.n_qubits), most) for k in (10, 12, 14)}:
+            rtol = case.tol
+            while (
+                distance(qutip_solver(case, (method, shift, amplitudes, rtol)), truth).max()
+                > case.tol
+            ):
+                rtol /= 1.8
+            settings.append((method, shift, amplitudes, rtol))
     return settings

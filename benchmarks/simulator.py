@@ -97,7 +97,7 @@ def race(case):
     runs["Lightning"] = few, partial(peers.lightning, layers=layers)
     assert distance(peers.lightning(few.first(1), layers), truth[:1]).max() < 1.1 * case.tol
     if qubits <= 12:
-        fewer = case.first(32 if qubits <= 8 else 4)
+        fewer = case.first(2**14 >> qubits)  # fills its largest batch
         for k, setting in enumerate(peers.tune_qutip(fewer, truth[: len(fewer.fields)])):
             runs[f"QuTiP {k}"] = fewer, partial(peers.qutip_solver, setting=setting)
     found = side_by_side({name: partial(run, rows) for name, (rows, run) in runs.items()}, rounds=2)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from statistics import median
 from time import perf_counter
 
 import psutil
@@ -26,6 +27,14 @@ def side_by_side(functions, rounds=3):
             if best[name] < 2:
                 best[name] = min(best[name], seconds(function, 0.15))
     return best
+
+
+def usual_times(functions, rounds=5):
+    """Medians, taken in turns. A short process has rare quick runs, which a best time would keep."""
+    times = [
+        {name: once(function)[0] for name, function in functions.items()} for _ in range(rounds)
+    ]
+    return {name: median(each[name] for each in times) for name in functions}
 
 
 def once(function):

@@ -1,13 +1,12 @@
 """Fit the built-in fast-anneal curves to D-Wave's tables.
 
-    python scripts/fit_device_curves.py FOLDER_OF_CSV_FILES
+    python scripts/fit_device_curves.py FOLDER_OF_CSV_FILES_AND_WORKBOOKS
 
-The tables are D-Wave's (github.com/dwave-examples/kibble-zurek, Apache-2.0) and are not part of
-this project. The fits are written to src/annealearn/ising/device_curves.json.
+The tables are D-Wave's (github.com/dwave-examples/kibble-zurek, and Ocean's documentation) and are
+not part of this project. The fits are written to src/annealearn/ising/device_curves.json.
 """
 
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -32,9 +31,10 @@ def fit(s, values):
 
 def main(folder):
     chips = {}
-    for path in sorted(Path(folder).glob("*fast_annealing_schedule.csv")):
+    for path in [*sorted(Path(folder).glob("*.csv")), *sorted(Path(folder).glob("*.xlsx"))]:
+        if (name := devices.chip_named_in(path.name)) in chips:
+            continue
         table = Schedule.from_file(path)
-        name = re.search(r"Advantage2?_system\d+", path.name).group()
         A, B = table.a / np.pi, table.b / np.pi
         chips[name] = {"s": KNOTS.tolist(), "log_A": fit(table.s, A), "log_B": fit(table.s, B)}
         s, *curves = devices.sample_curve(chips[name])

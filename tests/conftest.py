@@ -12,12 +12,20 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def folder_or_skip(variable, what):
+    if not os.environ.get(variable):
+        pytest.skip(f"needs {what}: set {variable} to their folder")
+    return Path(os.environ[variable])
+
+
 @pytest.fixture
 def dwave_schedules():
-    folder = os.environ.get("DWAVE_SCHEDULES")
-    if not folder:
-        pytest.skip("needs D-Wave's schedule files: set DWAVE_SCHEDULES to their folder")
-    return Path(folder)
+    return folder_or_skip("DWAVE_SCHEDULES", "D-Wave's schedule files")
+
+
+@pytest.fixture
+def dwave_traffic():
+    return folder_or_skip("DWAVE_TRAFFIC", "the cassettes of dwave-inspector's tests")
 
 
 @pytest.fixture

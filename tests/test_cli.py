@@ -1,7 +1,9 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -134,7 +136,7 @@ def test_regression_with_a_test_file(plants, cli):
         "--json",
     ]
     result = json.loads(cli("train", "train.csv", *options).out)
-    assert (result["task"], result["test_rows"]) == ("regression", 75)
+    assert (result["task"], result["test_rows"]) == ("regression", 74)  # iris repeats a row
     assert result["test_r2"] > 0.9
 
 
@@ -195,3 +197,44 @@ def test_a_closed_pipe_is_quiet(trained):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("train plants.csv --target species --tiles 1 --no-baselines --out", "mine.csv"),
+        ("train plants.csv --target species --tiles 1 --no-baselines --plot", "mine.png"),
+        ("train plants.csv --target species --tiles 1 --no-baselines --plot", "mine.pdf"),
+        *(("predict m plants.csv --out", f"mine.{x}") for x in ("csv", "xlsx", "json", "parquet")),
+        *(("features m plants.csv --out", f"mine.{x}") for x in ("npy", "tsv.gz")),
+    ],
+)
+def test_an_output_replaces_only_its_own_kind(trained, cli, command, name):
+    Path(name).write_text("my,own\n1,2\n")
+    assert "--force" in cli(*command.split(), name, code=1).err
+    assert Path(name).read_text() == "my,own\n1,2\n"
+    cli(*command.split(), name, "--force")
+    cli(*command.split(), name)
+
+
+def test_a_record_and_a_strangers_results_survive(plants, cli):
+    shutil.copy(Path(__file__).with_name("data") / "record-format-1.sqlite", "record")
+    options = ["plants.csv", "--target", "species", "--tiles", 1, "--out"]
+    assert "never replaced" in cli("train", *options, "record", "--force", code=1).err
+    Path("results.csv").write_text("my own\n")
+    assert "not a sweep's table" in cli("sweep", *options, ".", code=1).err
+    assert Path("results.csv").read_text() == "my own\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+@pytest.mark.parametrize("name", ["f.xlsx", "f.parquet", "f.csv"])
+def test_a_full_disk_is_one_line_that_names_the_file(trained, name):
+    program = "import resource, sys; from annealearn.cli.app import main\n"
+    program += "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))\n"
+    program += f"sys.exit(main('features m plants.csv --out {name}'.split()))"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()) == (
+        3,
+        [f"Error: cannot write {name}: file too large"],
+    )
+    assert sorted(path.name for path in Path().iterdir()) == ["m", "plants.csv"]

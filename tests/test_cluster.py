@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from annealearn import AnnealClassifier, Tiles, diagnostics, presets, sweep
+from annealearn import AnnealClassifier, Graph, Simulator, Tiles, diagnostics, presets, sweep
 from annealearn.models.settings import configure
 
 distributed = pytest.importorskip("distributed")
@@ -51,9 +51,45 @@ def test_the_command_line(client, cli):
     assert there.splitlines()[:-1] == cli(*command).out.splitlines()[:-1]
 
 
+def test_tasks_stay_under_dasks_size_warning(client, rng, recwarn):
+    X = rng.normal(size=(4000, 500))
+    model = AnnealClassifier(
+        Tiles(Graph.chain(2), 1), Simulator(scheduler=client.scheduler.address)
+    )
+    model.fit(X, X[:, 0] > 0)
+    sweep(model, (X, X[:, 0] > 0), {"time": [1, 2]})
+    assert not [each for each in recwarn if "large graph" in str(each.message)]
+
+
+@pytest.mark.parametrize(
+    ("loss", "error", "message"),
+    [
+        ("workers", TimeoutError, "had no worker for 1 s"),
+        pytest.param("scheduler", ConnectionError, "lost the connection", marks=pytest.mark.slow),
+    ],
+)
+def test_a_cluster_that_goes_away(digits, monkeypatch, caplog, loss, error, message):
+    monkeypatch.setattr("annealearn.annealers.cluster.WAIT_FOR_ANOTHER_WORKER", 1)
+    features = presets.paper_mnist(4).make_features().fit(digits[0])
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as local:
+        features.annealer_.scheduler = local.scheduler_address
+        chunks = features.chunks(digits[0])
+        next(chunks)
+        local.sync(local.workers[0].close if loss == "workers" else local.scheduler.close)
+        with pytest.raises(error, match=message):
+            list(chunks)
+    assert loss == "scheduler" or "waiting up to 1 s" in caplog.text
+
+
 def test_a_worker_killed_in_mid_run(client, digits):
     features = presets.paper_mnist(9, shots=100).make_features()
-    expected = features.fit_transform(digits[0])
+    expected = features.fit(digits[0]).transform(digits[0])
     features.annealer_.scheduler = client.scheduler.address
     chunks = features.chunks(digits[0])
     found = [next(chunks)[1]]

@@ -25,7 +25,9 @@ from annealearn.models.settings import configure
     ids=["features", "classifier", "regressor", "paper"],
 )
 def test_scikit_learn_checks(estimator):
-    results = check_estimator(estimator)
+    reason = "the encoder and the scaler count all rows alike, whatever their weights"
+    expected = {"check_sample_weight_equivalence_on_dense_data": reason}
+    results = check_estimator(estimator, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from annealearn import AnnealFeatures, Graph, Patches, Simulator, Tiles, anneal
+from annealearn import (
+    AnnealClassifier,
+    AnnealFeatures,
+    AnnealRegressor,
+    Graph,
+    Patches,
+    Simulator,
+    Tiles,
+    anneal,
+)
 from tests.reference import spins
 
 CHAIN = Graph.chain(3)
@@ -53,7 +62,7 @@ ENCODERS = [
 def test_a_row_is_the_same_alone_in_any_batch_and_on_any_threads(digits, encoder, shots):
     annealer = Simulator([1, 2], disorder=0.1 if shots else 0, realisations=3, n_jobs=1)
     features = AnnealFeatures(encoder, annealer, observables=["sqrt", "zz"], shots=shots)
-    together = features.fit_transform(digits[0])
+    together = features.fit(digits[0]).transform(digits[0])
     features.annealer_.n_jobs = 3
     assert np.array_equal(features.transform(digits[0][::-1].astype(np.uint8))[::-1], together)
     assert np.array_equal(features.transform(digits[0][[7]])[0], together[7])
@@ -118,3 +127,27 @@ def test_units_constant_columns_and_outliers_do_not_matter(rng):
     messy[0, :4] = 1e200
     found = AnnealFeatures(Tiles(CHAIN, 4)).fit_transform(messy)
     assert np.corrcoef(found[1:].ravel(), clean[1:].ravel())[0, 1] > 0.98
+
+
+def test_a_column_is_told_apart_far_out_in_its_tail(rng):
+    x = np.r_[rng.normal(0, 1, 460), rng.normal(100, 1, 20), rng.normal(1000, 1, 20)][:, None]
+    y = np.repeat([0, 1, 2], [460, 20, 20])
+    assert AnnealClassifier().fit(x, y).predict([[0], [100], [1000]]).tolist() == [0, 1, 2]
+    x = rng.lognormal(0, 2, (900, 1))
+    inside = x[600:][x[600:, 0] < x[:600].max()]
+    assert AnnealRegressor().fit(x[:600], x[:600, 0]).score(inside, inside) > 0.99
+
+
+def test_tails_change_only_the_rows_that_have_them(rng):
+    X = np.r_[rng.normal(size=(99, 3)), [[0, 50, 0]]]
+    clipped, compressed = (
+        Tiles(tails=x).fit(X).encoding().inputs(X).reshape(100, -1) for x in ("clip", "compress")
+    )
+    assert np.flatnonzero((clipped != compressed).any(axis=1)).tolist() == [99]
+
+
+def test_there_is_one_default_annealer():
+    assert (
+        AnnealFeatures().set_params(annealer__tol=1e-4).annealer.get_params()
+        == Simulator().get_params()
+    )

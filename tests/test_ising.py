@@ -6,6 +6,7 @@ import pytest
 import xlsxwriter
 
 from annealearn import Graph, Schedule, anneal
+from annealearn.ising.devices import chip_named_in
 from tests.reference import distance
 
 HEADER = ["s", "A(s) (GHz)", "B(s) (GHz)", "c (normalized)"]
@@ -90,10 +91,21 @@ def test_mode_picks_the_sheet(tmp_path):
     assert Schedule.from_file(tmp_path / "chip.xlsx", mode="standard").s.tolist() == [0, 0.5, 1]
 
 
+def test_an_older_workbook_is_named_as_a_standard_anneal(tmp_path, caplog):
+    with xlsxwriter.Workbook(tmp_path / "old.xlsx") as book:
+        book.add_worksheet("About").write(0, 0, "Notes")
+        sheet = book.add_worksheet("processor-annealing-schedule")
+        for place, row in enumerate([HEADER, *ROWS]):
+            sheet.write_row(place, 0, row)
+    assert Schedule.from_file(tmp_path / "old.xlsx") == EXPECTED
+    assert "standard anneal" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (CSV.replace("2.125", ""), "row 3, column 'A.*is empty"),
+        (CSV.replace("9.5", "-9.5"), "highest state"),
         (CSV.replace("GHz", "MHz"), "must be in GHz"),
         (CSV.replace("B(s)", "Q"), "no column 'B'"),
         (CSV.rsplit("\n", 2)[0], "from 0 to 1"),
@@ -107,13 +119,9 @@ def test_bad_schedule_files(tmp_path, content, message):
 
 def test_built_in_curves_against_dwaves_tables(dwave_schedules, rng):
     J, files = rng.uniform(-1, 1, (64, 20)), sorted(dwave_schedules.glob("09-*"))
-    assert len(files) == 7
+    assert len(files) == 8
     for path in files:
-        name = (
-            path.name.split("_", 1)[1].split("_fast")[0]
-            if path.suffix == ".csv"
-            else "Advantage_system7.1"
-        )
+        name = chip_named_in(path.name)
         ours, theirs = (
             anneal(Graph.pegasus_cell(), J, time=5, schedule=schedule)
             for schedule in (Schedule.device(name), Schedule.from_file(path))

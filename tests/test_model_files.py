@@ -96,9 +96,18 @@ def test_another_process_predicts_identically(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["paper", "patches", "regressor", "table", "features"])
-def test_format_1_keeps_opening(name):
+def test_format_1_keeps_opening(name, tmp_path):
     expected = json.loads((DATA / "expected-format-1.json").read_text())[name]
-    assert np.allclose(outputs(load(DATA / f"{name}-format-1.model")), expected, atol=0.01)
+    model = load(DATA / f"{name}-format-1.model")
+    assert np.allclose(outputs(model), expected, rtol=0, atol=1e-4)
+    save(model, tmp_path / "again")
+    assert outputs(load(tmp_path / "again")) == outputs(model)
+
+
+def test_format_1_keeps_clipping_tails():
+    table = pd.DataFrame({"size": [10.0, 1000.0], "colour": "red"})
+    far, further = load(DATA / "table-format-1.model").predict_proba(table)
+    assert far.tolist() == further.tolist()
 
 
 def test_a_foreign_readout_is_refused_with_the_alternative(tmp_path):
@@ -146,7 +155,7 @@ def npy_header(descr, shape):
 @pytest.mark.parametrize(
     ("change", "sign", "message"),
     [
-        (lambda document, _: document.update(version=2), False, "upgrade annealearn"),
+        (lambda document, _: document.update(version=3), False, "upgrade annealearn"),
         (
             lambda document, _: document["model"]["fitted"].update(training_score_=1),
             False,
@@ -201,11 +210,15 @@ def test_fuzzed_documents_never_crash(tmp_path, rng, name):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
-def test_a_kill_during_save_leaves_the_old_file(tmp_path):
+@pytest.mark.parametrize("signal", [9, 15])
+def test_a_kill_during_save_leaves_the_old_file(tmp_path, signal):
     (tmp_path / "model").write_bytes(b"old")
-    program = "import os, sys, annealearn as a; os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
-    program += "a.save(a.load(sys.argv[1]), sys.argv[2])"
+    program = (
+        f"import os, sys, annealearn as a; os.fsync = lambda _: os.kill(os.getpid(), {signal})\n"
+    )
+    program += "a.save(a.load(sys.argv[1]), sys.argv[2], force=True)"
     done = subprocess.run(
         [sys.executable, "-c", program, DATA / "paper-format-1.model", tmp_path / "model"]
     )
-    assert (done.returncode, (tmp_path / "model").read_bytes()) == (-9, b"old")
+    assert (done.returncode, (tmp_path / "model").read_bytes()) == (-signal, b"old")
+    assert signal == 9 or len(list(tmp_path.iterdir())) == 1

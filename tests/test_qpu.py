@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -20,10 +21,21 @@ pytest.importorskip("dwave.system")
 from dwave.cloud.exceptions import SolverFailureError
 from dwave.system import DWaveSampler
 
-from annealearn import AnnealFeatures, Graph, Schedule, Tiles, anneal, load, presets, save
+from annealearn import (
+    AnnealFeatures,
+    Graph,
+    Schedule,
+    TableModel,
+    Tiles,
+    anneal,
+    load,
+    load_dataset,
+    presets,
+    save,
+)
 from annealearn.annealers.dwave.local.model import STAND_IN_BETA, ModelChip
-from annealearn.annealers.dwave.local.server import TOKEN
 from annealearn.annealers.dwave.record import open_record
+from annealearn.annealers.dwave.service import REHEARSAL_TOKEN as TOKEN
 from annealearn.models.settings import configure
 from annealearn.qpu import (
     BudgetError,
@@ -108,7 +120,8 @@ def test_digits_from_the_command_line(cli):
     assert len(qpu.accepted) == cost["problems"] <= 4
     assert cost["seconds_unpacked"] > 150 * cost["seconds"] == pytest.approx(150 * qpu.seconds_used)
     assert result["test_accuracy"] > result["linear_test_accuracy"]
-    assert len(cli("predict", "m", "digits").out.splitlines()) == 1798  # from the record alone
+    np.savez("test.npz", X=load_dataset("digits").split()[1])
+    assert len(cli("predict", "m", "test.npz").out.splitlines()) == 451  # from the record alone
     fitted = json.loads(cli("qpu", "fit", "qpu-record.sqlite", "--json", "--plot", "loss.png").out)
     assert fitted["simulated"]
     assert fitted["fits"][0]["energy_scale"] == pytest.approx(0.8, rel=0.03)
@@ -127,10 +140,8 @@ def test_nothing_is_measured_twice(qpu):
 
 
 def test_places_do_not_follow_the_order_of_rows(qpu):
-    model = features(qpu, record="a").fit(X)
-    model.transform(X)
-    model.annealer_.record = "b"
-    model.transform(X[::-1])
+    features(qpu, record="a").fit(X).transform(X)
+    features(qpu, record="b").fit(X).transform(X[::-1])
     assert qpu.accepted[0]["data"] == qpu.accepted[1]["data"]
 
 
@@ -342,6 +353,8 @@ def test_a_record_of_format_1_answers_offline():
     model.annealer_.record = "qpu-record.sqlite"
     expected = json.loads((data / "expected-format-1.json").read_text())["qpu"]
     assert np.allclose(model.transform(X[:5]), expected)
+    refit = clone(model).set_params(annealer__record="qpu-record.sqlite")
+    assert np.allclose(refit.fit_transform(X[:5]), expected)  # with no budget
 
 
 @pytest.mark.parametrize(("topology", "cells"), [("pegasus", 560), ("zephyr", 330)])
@@ -380,3 +393,92 @@ def test_oceans_own_sampler_on_the_local_qpu(qpu):
             sampler.sample_ising({edge[0]: 1}, {}, **fast).resolve()
         with pytest.raises(SolverFailureError, match="up to 16"):
             sampler.sample_ising({}, dict.fromkeys(sampler.edgelist[:400], 0.1), **fast).resolve()
+
+
+def test_no_two_rows_share_reads_with_training(qpu):
+    rows, model = X[[0, 1, 1, 1, 2]], features(qpu, shots=1000)
+    trained, later = model.fit_transform(rows), model.transform(rows)
+    assert len(np.unique(np.r_[trained, later], axis=0)) == 5 + 3
+    again = features(qpu, shots=1000, budget=None)
+    assert np.array_equal(again.fit_transform(rows), trained)
+    assert np.array_equal(again.transform(rows[[4, 1]]), later[[4, 1]])
+
+
+def fitted_on(qpu, chip="Advantage_system6", **settings):
+    model = presets.hardware(tiles=1, shots=50, chip=chip)
+    settings = {"budget": 1, "config_file": qpu.config_file} | settings
+    return model.set_params(annealer=DWaveAnnealer.replacing(model.annealer, **settings)).fit(
+        X, X[:, 0] > 0
+    )
+
+
+def as_a_real_service(qpu, monkeypatch, name):
+    """The local QPU under a chip's name and another token, as through a tunnel."""
+    monkeypatch.setattr("annealearn.annealers.dwave.local.server.TOKEN", "DEV-secret")
+    qpu._model.description["identity"]["name"] = qpu._model.chip.name = name
+    qpu._model.description["properties"].pop("simulated_chip")
+    lines = qpu.config_file.read_text().replace(TOKEN, "DEV-secret").splitlines()
+    qpu.config_file.write_text("\n".join(line for line in lines if "solver" not in line))
+
+
+def test_a_model_goes_only_to_the_chip_that_it_was_designed_for(qpu, monkeypatch):
+    with pytest.raises(QPUError, match="designed for Advantage2_system1"):
+        fitted_on(qpu, "Advantage2_system1")
+    as_a_real_service(qpu, monkeypatch, "Advantage_system4.1")
+    with pytest.raises(
+        QPUError, match=r"designed for Advantage_system6.*Advantage_system4.1.*--solver"
+    ):
+        fitted_on(qpu)
+    assert not qpu.accepted
+    fitted_on(qpu, "Advantage_system4").predict(X[:3] + 1)
+    assert not summarise_record("qpu-record.sqlite")["simulated"]
+    with pytest.raises(QPUError, match="its record belongs to Advantage_system4"):
+        fitted_on(qpu, record="qpu-record.sqlite", spin_reversals=1)
+    fitted_on(qpu, solver="Advantage_system4.1", spin_reversals=1)
+    assert len(qpu.accepted) == 3
+
+
+def test_a_model_and_its_record_move_together(qpu, cli, monkeypatch):
+    model = fitted_on(qpu, record="project/qpu/record")
+    expected = model.predict(X + 1)
+    save(model, "project/m")
+    Path("project").rename("moved")
+    assert np.array_equal(load("moved/m").predict(X + 1), expected)
+    found = json.loads(cli("info", "moved/m", "--json").out)
+    assert (found["solver"], found["rehearsal"]) == ("local_pegasus", True)
+    assert Path(found["record"]).samefile("moved/qpu/record")
+    with LocalQPU("zephyr") as other, pytest.raises(ValueError, match="stays on its solver"):
+        load("moved/m", 1, config_file=other.config_file).predict(X + 2)
+    Path("moved/qpu/record").rename("elsewhere")
+    with pytest.raises(FileNotFoundError, match="record is missing"):
+        load("moved/m", 1, config_file=qpu.config_file).predict(X + 1)
+    assert np.array_equal(load("moved/m", record="elsewhere").predict(X + 1), expected)
+    as_a_real_service(qpu, monkeypatch, "Advantage_system6")
+    Path("blank").touch()
+    with pytest.raises(ValueError, match="simulated answers"):
+        load("moved/m", 1, record="blank", config_file=qpu.config_file).predict(X + 2)
+    assert (len(qpu.accepted), other.accepted, Path("project").exists()) == (2, [], False)
+
+
+@pytest.mark.parametrize("budget", [0, None])
+def test_lowering_a_fitted_models_budget(qpu, budget):
+    model = fitted_on(qpu)
+    table = TableModel(clone(model)).fit(pd.DataFrame(X), X[:, 0] > 0)
+    with pytest.raises(BudgetError):
+        model.set_params(annealer__budget=budget).predict(X + 1)
+    with pytest.raises(BudgetError):
+        table.set_params(model__annealer__budget=budget).predict(pd.DataFrame(X + 1))
+    assert len(qpu.accepted) == 1
+
+
+def test_an_unsupported_media_type_is_final(qpu):
+    qpu.inject("before_accepting", 415, 415)
+    with pytest.raises(QPUError, match="refused"):
+        features(qpu).fit_transform(X)
+    assert len(qpu._faults["before_accepting"]) == 1
+
+
+def test_standard_times_that_round_alike_are_measured_once(qpu):
+    for time_in_ns in (1004, 998):
+        features(qpu, mode="standard", time=time_in_ns).fit_transform(X)
+    assert [problem["params"]["annealing_time"] for problem in qpu.accepted] == [1.0]

@@ -262,3 +262,19 @@ def test_a_download_is_cached_and_its_failure_explained(idx_folder, tmp_path, mo
     assert len(load_dataset("mnist").y_test) == 100
     with pytest.raises(OSError, match="Offline, pass a folder"):
         load_dataset("fashion-mnist")
+
+
+def test_small_files_that_expand_are_refused_with_the_limit(tmp_path):
+    for name, far in (("far.xlsx", "note"), ("formatted.xlsx", None)):
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            sheet = book.add_worksheet()
+            for place, row in enumerate(ROWS):
+                sheet.write_row(place, 0, row)
+            sheet.write(1_048_575, 89, far, book.add_format({"bold": True}))
+    assert_is_clean(load_dataset(tmp_path / "formatted.xlsx", target="kind"))
+    with pytest.raises(ValueError, match="row 1,048,576 and column 90"):
+        load_dataset(tmp_path / "far.xlsx", target="kind")
+    with pytest.raises(ValueError, match="which is the limit"):
+        read(tmp_path, gzip.compress(text().encode() + b"1" * 2**25, 1), "line.csv.gz")
+    with pytest.raises(ValueError, match=r"line 2: field larger than field limit"):
+        read(tmp_path, text().replace("red", "x" * 200_000, 1))

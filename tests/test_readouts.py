@@ -38,18 +38,21 @@ def test_softmax_is_plain_adagrad(rng, columns, classes, batch_size):
 
 
 @pytest.mark.parametrize("columns", [6, 50])
-def test_ridge_and_its_leave_one_out_match_refits(rng, columns):
+@pytest.mark.parametrize("sizes", [[1] * 30, [1, 1, 2, 2, 3, 9, 12]])
+def test_ridge_and_its_left_out_predictions_match_refits(rng, columns, sizes):
     X, Y = rng.normal(3, 1, (30, columns)).astype(np.float32), rng.normal(size=(30, 2))
-    weights = rng.uniform(0.5, 2, 30)
+    weights, groups = rng.uniform(0.5, 2, 30), rng.permutation(np.arange(len(sizes)).repeat(sizes))
+    weights[4] = 0
     weights /= weights.mean()
-    problem = RidgeProblem.of(Store(X), Y, weights)
+    problem = RidgeProblem.of(Store(X), Y, weights, groups)
 
     def refit(rows):
         return Ridge(0.3 * problem.scale).fit(X[rows].astype(float), Y[rows], weights[rows])
 
     assert problem.solve(0.3)[0] == pytest.approx(refit(slice(None)).coef_, abs=1e-8)
-    expected = [refit(np.arange(30) != row).predict(X[[row]])[0] for row in range(30)]
-    assert problem.leave_one_out(0.3) == pytest.approx(np.array(expected), abs=1e-8)
+    expected = [refit(groups != groups[row]).predict(X[[row]])[0] for row in problem.left_out]
+    assert len(expected) == 29
+    assert problem.leave_groups_out(0.3) == pytest.approx(np.array(expected), abs=1e-8)
 
 
 def test_margin_rounds_reach_the_squared_hinge_solution(rng):

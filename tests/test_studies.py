@@ -26,7 +26,7 @@ from annealearn import (
     presets,
     sweep,
 )
-from annealearn.io.datasets import Dataset
+from annealearn.io.dataset import Dataset
 from annealearn.models.settings import configure
 from annealearn.studies import ablations, comparison
 from annealearn.studies.paper import claims, reproduce_paper, runs
@@ -240,10 +240,18 @@ def test_compare_from_the_command_line(cli, tmp_path):
     methods = {row["method"]: row for row in result["methods"]}
     assert len(methods) == 9
     assert methods["guessing"]["low"] > 0 > methods["RBF machine"]["low"]
-    assert "no measurable gain" in result["verdict"]
+    assert not result["verdict"].startswith(("The anneal helps", "There is no winner"))
 
 
 def test_intervals_allow_for_overlapping_splits():
     scores = pd.DataFrame({"anneal": [0.9, 0.8, 0.7, 0.6], "rival": 0.5})
     row = comparison._differences(scores, "anneal", 1 / 3, 0).loc["rival"]
     assert row["high"] - 0.25 == pytest.approx(3.1824 * 0.1291 * (1 / 4 + 1 / 3) ** 0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize(("reach", "words"), [(0.01, "level with"), (0.2, "cannot tell")])
+def test_a_wide_interval_is_no_tie(reach, words):
+    table = pd.DataFrame(
+        {"score": 0.8, "low": -reach, "high": reach}, ["anneal", "linear", "guessing"]
+    )
+    assert words in comparison._verdict(table, True, "accuracy")

@@ -20,7 +20,7 @@ _HOMES = {
     "TableModel": "models.table_model",
     "save": "models.files",
     "load": "models.files",
-    "load_dataset": "io.datasets",
+    "load_dataset": "io.loading",
     "sweep": "studies.sweeps",
     "compare": "studies.comparison",
     "show_progress": "progress",
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from annealearn.features.observables import participation_ratio
     from annealearn.features.patches import Patches
     from annealearn.features.tiles import Tiles
-    from annealearn.io.datasets import load_dataset
+    from annealearn.io.loading import load_dataset
     from annealearn.ising.graph import Graph
     from annealearn.ising.schedule import Schedule
     from annealearn.models.estimators import AnnealClassifier, AnnealRegressor

@@ -13,6 +13,7 @@ from annealearn.models.ridge import RidgeClassifierReadout
 from annealearn.models.softmax import SoftmaxReadout
 
 PAPER_CHIP = "Advantage_system7.1"
+HARDWARE_CHIP = "Advantage_system6"  # of those in service, the most like the paper's
 
 
 def paper_digits(
@@ -65,13 +66,13 @@ def images(
 
 
 def hardware(
-    tiles: int = 32, shots: int | None = 1000, random_state: Any = None
+    tiles: int = 32, shots: int | None = 1000, random_state: Any = None, chip: str = HARDWARE_CHIP
 ) -> AnnealClassifier:
     """Tiles within a chip's limits: Pegasus cells, no fields, |J| ≤ 1 and a 5 ns fast anneal."""
     encoder = Tiles(
         Graph.pegasus_cell(), tiles, projection="dense", gamma=0.7, offset=0.2, fields=False
     )
-    annealer = Simulator(5.0, Schedule.device(PAPER_CHIP))
+    annealer = Simulator(5.0, Schedule.device(chip))
     return AnnealClassifier(encoder, annealer, shots=shots, random_state=random_state)
 
 

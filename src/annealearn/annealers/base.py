@@ -37,6 +37,8 @@ class Job:
     ----------
     rows : (rows, columns)
         The raw data.
+    row_keys : (rows,) or None
+        See `draws`. None where nothing is drawn at random.
     encoding : Encoding
     shots : int or None
         None asks for exact distributions.
@@ -48,20 +50,23 @@ class Job:
     """
 
     rows: Array
+    row_keys: streams.Keys | None
     encoding: Encoding
     shots: int | None
     seed: int
     reduce: Callable[[list[Floats]], Array]
 
     def part(self, rows: slice | NDArray[np.intp]) -> Self:
-        return replace(self, rows=self.rows[rows])
+        keys = None if self.row_keys is None else self.row_keys[rows]
+        return replace(self, rows=self.rows[rows], row_keys=keys)
 
     def problems(self) -> Problems:
         return self.encoding.problems(self.rows)
 
     def keys(self) -> streams.Keys:
-        """One for each problem, from the raw row and the tile or patch. Noise hangs on these."""
-        return streams.split(streams.row_keys(self.rows), self.encoding.per_row)
+        """One for each problem, from its row's key and its tile or patch."""
+        assert self.row_keys is not None
+        return streams.split(self.row_keys, self.encoding.per_row)
 
 
 class Annealer(BaseEstimator):
@@ -76,6 +81,18 @@ class Annealer(BaseEstimator):
 
     def check_settings(self) -> None:
         self.times()
+
+    @property
+    def has_own_noise(self) -> bool:
+        """Whether it draws at random even without shots."""
+        return False
+
+    def follow(self, settings: "Annealer | None") -> None:
+        """Take over what may still change after a fit, from the annealer that the user holds."""
+
+    def describe(self) -> dict[str, object]:
+        """What `annealearn info` should say beyond the settings."""
+        return {}
 
     def suited_to(self, job: Job) -> Self:
         """The annealer that a model fitted on this job should keep."""

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 from annealearn import __version__
 from annealearn.cli import models, qpu, studies
 from annealearn.cli.printing import say
+from annealearn.io.atomic import naming_a_full_disk
 from annealearn.progress import show_progress
 
 BAD_INPUT, BAD_USAGE, TOO_LARGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
@@ -62,10 +63,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-        with warnings.catch_warnings(), show_progress():
+        with warnings.catch_warnings(), show_progress(), naming_a_full_disk("the output"):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             command(*bound.args, **bound.kwargs)
-        sys.stdout.flush()
+            sys.stdout.flush()
     except CycloptsError as error:
         error.verbose = False
         return _fail(f"{error} See --help.", BAD_USAGE)

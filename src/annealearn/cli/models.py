@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from annealearn.cli.options import (
     DataOptions,
     FileOptions,
+    Force,
     Json,
     ModelFile,
     ModelOptions,
@@ -18,17 +19,24 @@ from annealearn.cli.options import (
     Source,
 )
 from annealearn.cli.printing import say, show, show_json, show_result
+from annealearn.io import replacing
 from annealearn.io.atomic import check_writable
 
 if TYPE_CHECKING:
-    from annealearn.io.datasets import Dataset
+    from annealearn.io.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
     from annealearn.studies.predicting import Output
 
-Budget = Annotated[
-    float | None,
-    Parameter(help="For a QPU model: the QPU seconds that its record may add up to."),
-]
+
+@Parameter(name="*", group=Group.create_ordered("For a QPU model"))
+@dataclass(frozen=True, kw_only=True)
+class QPUAccess:
+    budget: float | None = None
+    "The QPU seconds that its record may add up to."
+    record: Path | None = None
+    "Its record, if that has moved without it."
+    config_file: Path | None = None
+    "An Ocean configuration file, such as the one that `qpu emulate` writes."
 
 
 @Parameter(name="*")
@@ -40,6 +48,7 @@ class TrainingOutputs:
     "Draw the confusion matrix or the residuals to this PNG, PDF or SVG file."
     no_baselines: bool = False
     "Skip the linear models."
+    force: Force = False
     json: bool = False
     "Print the result as JSON."
 
@@ -76,8 +85,10 @@ def train_and_report(
     options: ModelOptions,
 ) -> None:
     start, out, plot = perf_counter(), outputs.out, outputs.plot
-    for path in filter(None, (out, plot)):
-        check_writable(path, data, reading.test, options.schedule)
+    for path, kind in ((out, replacing.MODEL), (plot, replacing.PLOT)):
+        if path:
+            check_writable(path, data, reading.test, options.schedule)
+            replacing.check_replaceable(path, kind, outputs.force)
     from annealearn.models.files import save
     from annealearn.studies import training
 
@@ -92,7 +103,7 @@ def train_and_report(
         make_model(dataset), dataset, seed, reading.test_size, not outputs.no_baselines
     )
     if out:
-        save(result.model, out)
+        save(result.model, out, outputs.force)
         say(f"Saved the model, trained on {result.summary['train_rows']:,} rows, to {out}.")
     if plot and dataset.task == "classification":
         plots.save_figure(plots.plot_confusion(result.y_test, result.predictions), plot)
@@ -122,7 +133,9 @@ def _show_scores(summary: dict[str, Any]) -> None:
                 f"{name:32}"
                 + "".join(f"{'-' if x is None else format(x, form):>9}" for x in scores)
             )
-    show(f"Rows: {summary['train_rows']:,} to train, {summary['test_rows']:,} to test")
+    show(
+        f"Rows: {summary['train_rows']:,} to train, {summary['test_rows']:,} to test ({summary['held_out']})"
+    )
     if ratio := summary["mean_participation_ratio"]:
         show(f"Mean participation ratio: {ratio:,.1f} of {summary['outcomes']:,} outcomes")
     show(
@@ -137,9 +150,10 @@ def predict(
     *,
     out: Path | None = None,
     probabilities: bool = False,
-    budget: Budget = None,
+    force: Force = False,
     as_json: Json = False,
     reading: FileOptions = FileOptions(),
+    qpu: QPUAccess = QPUAccess(),
 ) -> None:
     """Predict each row of a file, in order. Columns are matched by name.
 
@@ -160,7 +174,16 @@ def predict(
     from annealearn.models.files import load
     from annealearn.studies.predicting import predict_file
 
-    _write(predict_file(load(model, budget), data, probabilities, **vars(reading)), out, as_json)
+    if out:
+        kind = replacing.table("a table of predictions", _are_predictions)
+        replacing.check_replaceable(out, kind, force)
+    _write(
+        predict_file(load(model, **vars(qpu)), data, probabilities, **vars(reading)), out, as_json
+    )
+
+
+def _are_predictions(names: list[str]) -> bool:
+    return all(name.startswith(("prediction", "probability_")) for name in names)
 
 
 def features(
@@ -169,9 +192,10 @@ def features(
     /,
     *,
     out: Path | None = None,
-    budget: Budget = None,
+    force: Force = False,
     as_json: Json = False,
     reading: FileOptions = FileOptions(),
+    qpu: QPUAccess = QPUAccess(),
 ) -> None:
     """Write the annealed features that a model's readout sees.
 
@@ -189,7 +213,13 @@ def features(
     from annealearn.models.files import load
     from annealearn.studies.predicting import features_of_file
 
-    _write(features_of_file(load(model, budget), data, **vars(reading)), out, as_json)
+    names, blocks = features_of_file(load(model, **vars(qpu)), data, **vars(reading))
+    if out:
+        kind = replacing.table(
+            "a table of these features", lambda found: found in (names, [""] * len(names))
+        )
+        replacing.check_replaceable(out, kind, force)
+    _write((names, blocks), out, as_json)
 
 
 def info(model: ModelFile, /, *, as_json: Json = False) -> None:

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from annealearn.cli.printing import say_what_was_read
 
 if TYPE_CHECKING:
-    from annealearn.io.datasets import Dataset
+    from annealearn.io.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
 
 _SINGLE = ("preset", "shape", "memory_gb", "jobs", "scheduler", "device")  # never lists
@@ -25,6 +25,9 @@ Source = Annotated[
 ]
 ModelFile = Annotated[Path, Parameter(help="A file written by `train --out`.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
+Force = Annotated[
+    bool, Parameter(help="Replace an existing file of another kind, but never a record.")
+]
 Seed = Annotated[int, Parameter(help="Decides the split, the shots and the readout's shuffling.")]
 
 
@@ -56,10 +59,15 @@ class DataOptions(FileOptions):
     "A separate test file."
     test_size: float = 0.25
     "The share of rows held out, where there is no separate test set."
+    split: str = "auto"
+    """Which rows are held out: random, time (the latest), order (the last), rows (random, even if
+    that parts copies), or a column of times. By default time if there is a date, else random."""
+    group: str | None = None
+    "A column whose rows belong together, such as a subject's. Each group stays on one side."
 
     def load(self, source: str) -> tuple["Dataset", dict[str, Any]]:
         """The data, and its description, which is also said."""
-        from annealearn.io.datasets import load_dataset
+        from annealearn.io.loading import load_dataset
         from annealearn.studies.describing import describe_data
 
         reading = {name: value for name, value in vars(self).items() if name != "test_size"}
@@ -83,6 +91,8 @@ class ModelOptions:
     "How many small annealers."
     gamma: str | None = None
     "The strength of the data in the couplings."
+    tails: str | None = None
+    "What happens to a column's extreme values: compress or clip."
     time: str | None = None
     "The anneal time: in ns, or without a unit on the linear schedule."
     schedule: str | None = None
@@ -156,7 +166,7 @@ class ModelOptions:
 
 
 def _value(name: str, text: str) -> Any:
-    if name in ("graph", "schedule", "readout", "observables"):
+    if name in ("graph", "schedule", "readout", "observables", "tails"):
         return text.split("+") if name == "observables" and "+" in text else text
     if name == "shots" and text.lower() in ("exact", "none"):
         return None

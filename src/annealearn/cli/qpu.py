@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from cyclopts import App, Group, Parameter
 
 from annealearn.cli.models import TrainingOutputs, train_and_report
-from annealearn.cli.options import DataOptions, Json, ModelOptions, Seed, Source
+from annealearn.cli.options import DataOptions, Force, Json, ModelOptions, Seed, Source
 from annealearn.cli.printing import say, show, show_json, show_result
+from annealearn.io import replacing
 from annealearn.io.atomic import check_writable
 
 if TYPE_CHECKING:
-    from annealearn.io.datasets import Dataset
+    from annealearn.io.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
 
 app = App("qpu", help="Estimate, run, resume and rehearse on D-Wave hardware.", help_epilogue="")
@@ -27,7 +28,7 @@ class Connection:
     record: Path = Path("qpu-record.sqlite")
     "The file that keeps every submission and answer."
     solver: str | None = None
-    "By default the record's, or else Ocean's choice."
+    "By default the record's, or else the chip of the model's schedule."
     profile: str | None = None
     "A profile in Ocean's configuration."
     config_file: Path | None = None
@@ -74,7 +75,7 @@ def estimate(
     Parameters
     ----------
     nominal
-        Assume a typical Advantage chip, which needs no token.
+        Assume a typical chip of its kind, which needs no token.
     """
     from annealearn import qpu
 
@@ -100,7 +101,7 @@ def run(
 
     For example:
     ```
-    annealearn qpu run digits --preset paper-digits --budget 2
+    annealearn qpu run digits --preset paper-digits --schedule Advantage_system6 --budget 2
     ```
 
     Parameters
@@ -160,6 +161,7 @@ def fit(
     schedule: str | None = None,
     time: float | None = None,
     plot: Path | None = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Find the simulated anneal time T* that best explains measurements.
@@ -187,6 +189,7 @@ def fit(
     if plot:
         check_writable(plot, source)
         plots.check_plot_name(plot)
+        replacing.check_replaceable(plot, replacing.PLOT, force)
     curves, is_simulated = None if schedule is None else named_schedule(schedule), False
     if source.suffix.lower() == ".npz":
         fits = [hardware.fit_counts_file(source, time, curves)]

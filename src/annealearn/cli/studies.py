@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from annealearn.cli.options import DataOptions, Json, ModelOptions, Seed, Source
+from annealearn.cli.options import DataOptions, Force, Json, ModelOptions, Seed, Source
 from annealearn.cli.printing import say, show, show_json
+from annealearn.io import replacing
 from annealearn.io.atomic import check_writable
 
 
@@ -16,6 +17,7 @@ def compare(
     max_rows: int = 2000,
     out: Path | None = None,
     plot: Path | None = None,
+    force: Force = False,
     seed: Seed = 0,
     as_json: Json = False,
     reading: DataOptions = DataOptions(),
@@ -32,7 +34,7 @@ def compare(
     Parameters
     ----------
     splits
-        How many random splits all methods share.
+        How many random splits all methods share, or blocks of a fixed test part.
     max_rows
         Larger data is sampled down to this.
     out
@@ -43,12 +45,17 @@ def compare(
     from annealearn.io.output import output_format, write_frame
     from annealearn.studies import comparison, plots
 
-    if reading.test:
-        raise ValueError("compare makes its own splits, so it takes no --test")
-    for path, check_name in ((out, output_format), (plot, plots.check_plot_name)):
+    table = replacing.table(
+        "a comparison", lambda names: names[:3] == ["method", "score", "difference"]
+    )
+    for path, check_name, kind in (
+        (out, output_format, table),
+        (plot, plots.check_plot_name, replacing.PLOT),
+    ):
         if path:
-            check_writable(path, data)
+            check_writable(path, data, reading.test)
             check_name(path)
+            replacing.check_replaceable(path, kind, force)
     dataset, _ = reading.load(data)
     if len(dataset.y) > max_rows:
         say(f"Comparing on a sample of {max_rows:,} rows (--max-rows changes it).")
@@ -66,6 +73,7 @@ def compare(
                 "verdict": result.verdict,
                 "metric": result.metric,
                 "rows": result.rows,
+                "held_out": result.held_out,
                 "methods": methods,
             }
         )
@@ -79,6 +87,7 @@ def sweep(
     *,
     out: Path,
     repeats: int = 1,
+    force: Force = False,
     seed: Seed = 0,
     as_json: Json = False,
     reading: DataOptions = DataOptions(),
@@ -108,6 +117,10 @@ def sweep(
     dataset, _ = reading.load(data)
     out.mkdir(parents=True, exist_ok=True)
     check_writable(out / "results.csv", data, reading.test)
+    replacing.check_replaceable(out / "results.csv", replacing.SWEEP_TABLE, force)
+    for name in ("test_score", "participation_ratio"):
+        replacing.check_replaceable(out / f"{name}.png", replacing.PLOT, force)
+    say(f"Scoring on {dataset.parts(seed, reading.test_size).how}.")
     # A single shot count belongs to the model, whose default gamma it decides.
     fixed = {"shots": grid["shots"][0]} if len(grid.get("shots", [])) == 1 else {}
     model = options.model(dataset, seed, **fixed)
@@ -128,6 +141,7 @@ def paper(
     mnist: str | None = None,
     quick: bool = False,
     record: Path | None = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Reproduce the paper's figures, and test each of its claims.
@@ -153,7 +167,7 @@ def paper(
     from annealearn.studies.paper.report import HOW_TO_ADD_MNIST, reproduce_paper
 
     mnist = mnist or ("mnist" if is_downloaded("mnist") else None)
-    claims = reproduce_paper(out, mnist, quick=quick, record=record)
+    claims = reproduce_paper(out, mnist, quick=quick, record=record, force=force)
     if as_json:
         show_json({"report": out / "report.html", "claims": [asdict(claim) for claim in claims]})
     else:

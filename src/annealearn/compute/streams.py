@@ -26,9 +26,10 @@ def bits(key: np.uint64, n: int) -> np.uint64:
 
 def row_keys(rows: NDArray[np.generic]) -> Keys:
     """A key for each row, from its values alone: 1, 1.0 and float32(1) agree, as do ±0."""
-    words = np.add(rows, 0.0, dtype=np.float64, order="C").view(np.uint64)
-    keys = np.zeros(len(words), np.uint64)
-    _hash_rows(words, keys)
+    keys, step = np.zeros(len(rows), np.uint64), max(2**20 // max(rows.shape[1], 1), 1)
+    for start in range(0, len(rows), step):
+        words = np.add(rows[start : start + step], 0.0, dtype=np.float64, order="C")
+        _hash_rows(words.view(np.uint64), keys[start : start + step])
     return keys
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from annealearn.aliases import Array, Floats
+from annealearn.compute.matrices import add_gram
 from annealearn.compute.threads import row_slices
 
 Centre = Callable[[Array], Floats]
@@ -36,8 +37,7 @@ def principal_axes(X: Array, centre: Centre, count: int) -> tuple[Floats, Floats
     if columns <= min(_MOST_FOR_EXACT_AXES, 4 * rows):
         scatter = np.zeros((columns, columns))
         for some in blocks(X):
-            centred = centre(X[some])
-            scatter += centred.T @ centred
+            add_gram(scatter, centre(X[some]).T)
         squares, axes = eigh(scatter, subset_by_index=(columns - count, columns - 1))
         squares, axes = squares[::-1], axes[:, ::-1]
     else:
@@ -77,3 +77,22 @@ def robust_standardisation(X: Array) -> tuple[Floats, Floats, Floats]:
     reach = np.stack([mean - 5 * deviation, mean + 5 * deviation]).clip(-6, 6)
     gain = varies / (unit * np.where(varies, deviation, 1))
     return median + unit * reach, median + unit * mean, gain
+
+
+def takes_over_two_values(X: Array) -> Array:
+    low, high = X.min(axis=0), X.max(axis=0)
+    return np.any([((X[rows] > low) & (X[rows] < high)).any(axis=0) for rows in blocks(X)], axis=0)
+
+
+def centred(rows: Array, mean: Floats, bounds: Floats | None, tail_widths: Floats | None) -> Floats:
+    """Less the mean. Beyond its bounds a column grows by the logarithm, or without widths not at all."""
+    if bounds is None:
+        return np.asarray(rows - mean)
+    inside = np.clip(rows, bounds[0], bounds[1])
+    if (
+        tail_widths is not None
+        and (beyond := np.nonzero((inside != rows) & (tail_widths > 0)))[0].size
+    ):
+        excess, width = rows[beyond] - inside[beyond], tail_widths[beyond[1]]
+        inside[beyond] += np.copysign(width * (np.log(width + abs(excess)) - np.log(width)), excess)
+    return np.asarray(inside - mean)

@@ -14,6 +14,7 @@ from annealearn import checks
 from annealearn.aliases import Integers, Singles
 from annealearn.compute.memory import TooLargeError, available_memory, gigabytes, require_memory
 from annealearn.compute.threads import row_slices
+from annealearn.io.atomic import naming_a_full_disk
 
 DEFAULT_BUDGET = 2e9
 _BLOCK_BYTES = 2**26
@@ -97,5 +98,8 @@ def open_store(rows: int, columns: int, budget: float) -> Iterator[Store]:
             f"budget ({gigabytes(budget)}) and the free disk in {folder} ({gigabytes(free)}); use "
             "fewer qubits or observables='zz', raise memory_gb, or point TMPDIR at a larger disk"
         )
-    with tempfile.TemporaryFile(prefix="annealearn-") as file:
+    with (
+        naming_a_full_disk(f"the features to a temporary file in {folder}"),
+        tempfile.TemporaryFile(prefix="annealearn-") as file,
+    ):
         yield _FileStore(file, (rows, columns))

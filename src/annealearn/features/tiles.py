@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from annealearn import checks
 from annealearn.aliases import Array, Floats
+from annealearn.compute.matrices import product
 from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.features import components
@@ -41,7 +42,9 @@ class Tiles(Encoder):
     fields : bool
         Whether qubits get fields, after the couplings. A fast anneal allows none.
     standardize : bool
-        Whether columns are first brought to one scale, with outliers clipped.
+        Whether columns are first brought to one scale, which outliers do not set.
+    tails : {"compress", "clip"}
+        What standardising does beyond about five deviations: grow by the logarithm, or stop.
     n_components : int, optional
         Project from only this many principal components.
     whiten : float
@@ -61,6 +64,7 @@ class Tiles(Encoder):
         offset: float = 0.4,
         fields: bool = True,
         standardize: bool = True,
+        tails: str = "compress",
         n_components: int | None = None,
         whiten: float = 0.0,
         random_state: Any = 0,
@@ -72,6 +76,7 @@ class Tiles(Encoder):
         self.offset = offset
         self.fields = fields
         self.standardize = standardize
+        self.tails = tails
         self.n_components = n_components
         self.whiten = whiten
         self.random_state = random_state
@@ -94,13 +99,19 @@ class Tiles(Encoder):
         n_terms = self._checked_terms(X.shape[1])
         self.gamma_ = default_gamma(shots) if self.gamma is None else float(self.gamma)
         self.bounds_: Floats | None
+        self.tail_widths_: Floats | None = None
         if self.standardize:
             self.bounds_, self.mean_, gain = components.robust_standardisation(X)
+            if self.tails == "compress":  # one deviation; a 0/1 column has no tail to tell apart
+                has_tail = components.takes_over_two_values(X) & (gain > 0)
+                self.tail_widths_ = np.divide(1, gain, np.zeros_like(gain), where=has_tail)
         else:
             self.bounds_, self.mean_, gain = None, components.column_means(X), np.ones(X.shape[1])
 
         def centre(rows: Array) -> Floats:
-            return _centred(rows, self.bounds_, self.mean_) * gain
+            # Tails have no say in the axes or the scale, unless the largest value is to become 1.
+            widths = self.tail_widths_ if self.projection == "principal" else None
+            return components.centred(rows, self.mean_, self.bounds_, widths) * gain
 
         random = check_random_state(self.random_state)
         if self.projection == "principal":
@@ -113,8 +124,8 @@ class Tiles(Encoder):
         return self
 
     def encoding(self) -> "TileEncoding":
-        product = FixedProduct(self.weights_)
-        state = self.bounds_, self.mean_, product, self.gamma_, self.offsets_
+        project = FixedProduct(self.weights_)
+        state = self.bounds_, self.tail_widths_, self.mean_, project, self.gamma_, self.offsets_
         return TileEncoding(self.graph_, bool(self.fields), self.n_tiles, *state)
 
     def _checked_terms(self, columns: int) -> int:
@@ -122,6 +133,8 @@ class Tiles(Encoder):
             raise TypeError(f"graph must be a Graph or None, got {self.graph!r}")
         if self.projection not in PROJECTIONS:
             raise ValueError(f"projection must be one of {PROJECTIONS}, got {self.projection!r}")
+        if self.tails not in ("compress", "clip"):
+            raise ValueError(f"tails must be 'compress' or 'clip', got {self.tails!r}")
         checks.number("gamma", 0 if self.gamma is None else self.gamma)
         checks.number("offset", self.offset)
         checks.number("whiten", self.whiten, most=1)
@@ -165,7 +178,7 @@ class Tiles(Encoder):
         rows = X if is_principal else X[:: -(-len(X) // 4096)]
         largest, squares = np.zeros((2, weights.shape[1]))
         for some in components.blocks(rows, weights.shape[1]):
-            projected = centre(rows[some]) @ weights
+            projected = product(centre(rows[some]), weights)
             largest = np.maximum(largest, abs(projected).max(axis=0))
             squares += np.einsum("rt,rt->t", projected, projected)
         by_tile = np.sqrt(squares.reshape(self.n_tiles, -1).mean(axis=1) / len(rows))
@@ -179,16 +192,13 @@ def default_gamma(shots: int | None) -> float:
     return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)
 
 
-def _centred(rows: Array, bounds: Floats | None, mean: Floats) -> Floats:
-    return np.asarray((rows if bounds is None else np.clip(rows, bounds[0], bounds[1])) - mean)
-
-
 @dataclass(frozen=True, eq=False)
 class TileEncoding:
     graph: Graph
     has_fields: bool
     per_row: int
     bounds: Floats | None
+    tail_widths: Floats | None
     mean: Floats
     project: FixedProduct
     gamma: float
@@ -199,7 +209,8 @@ class TileEncoding:
         return self.per_row
 
     def inputs(self, rows: Array) -> Floats:
-        terms = np.clip(self.project(_centred(rows, self.bounds, self.mean)), -1, 1)
+        centred = components.centred(rows, self.mean, self.bounds, self.tail_widths)
+        terms = np.clip(self.project(centred), -1, 1)
         terms *= self.gamma
         terms += self.offsets
         return np.asarray(terms).reshape(-1, self.offsets.size // self.per_row)

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from annealearn.io.atomic import DiskFullError
+
 
 @dataclass(frozen=True)
 class Format:
@@ -42,7 +44,10 @@ def open_database(
                 )
             yield database
     except sqlite3.DatabaseError as error:
-        raise OSError(f"cannot use {path} as a {kind.name}: {error}") from error
+        is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        raise (DiskFullError if is_full else OSError)(
+            f"cannot use {path} as a {kind.name}: {error}"
+        ) from error
 
 
 @contextmanager

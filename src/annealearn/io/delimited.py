@@ -28,6 +28,7 @@ from annealearn.io.gzipped import DAMAGED_GZIP, open_maybe_gzipped
 # A table has too few words to tell old code pages apart, so any other must be named.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
+LONGEST_LINE = 2**24
 _CHARACTERS_PER_CHUNK = 2**21
 _CELLS_PER_PIECE = 2**16  # of those split in Python, so that their strings stay in the cache
 _MOST_THREADS = 4
@@ -54,7 +55,9 @@ class TextFile:
             if self.encoding is None:
                 raise ValueError(f"{path} is not a text table; save it as CSV, Excel or Parquet")
             with self._open() as stream:
-                start = "".join(islice(filter(str.strip, stream), 60))[:50_000]
+                lines = filter(str.strip, self._whole_lines(stream))
+                # CleverCSV's time grows with the square of a cell's length.
+                start = re.sub(r"\w{50,}", "x", "".join(islice(lines, 60)))[:50_000]
         if not (encoding or sample.isascii() or "utf" in self.encoding.lower()):
             logger.warning(
                 f"{path} is not Unicode, so it is read as Windows-1252 (--encoding changes it)."
@@ -107,9 +110,17 @@ class TextFile:
     def _chunks(self, skipped_lines: int, size: int) -> Iterator[str]:
         """Whole lines."""
         with self._explaining_failures(), self._open() as stream:
-            deque(islice(stream, skipped_lines), maxlen=0)
+            deque(islice(self._whole_lines(stream), skipped_lines), maxlen=0)
             while text := stream.read(size):
-                yield text + stream.readline()
+                yield text + next(self._whole_lines(stream), "")
+
+    def _whole_lines(self, stream: IO[str]) -> Iterator[str]:
+        while line := stream.readline(LONGEST_LINE):
+            if len(line) == LONGEST_LINE:
+                raise ValueError(
+                    f"{self.path} has a line of over {LONGEST_LINE:,} characters, which is the limit"
+                )
+            yield line
 
     def _split(self, chunk: str, line: int, later: Iterator[str]) -> NumberedRows:
         """The rows of a chunk that follows `line`.

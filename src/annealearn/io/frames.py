@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from annealearn.aliases import Array
-from annealearn.io import numbers
+from annealearn.io import dates, numbers
 from annealearn.io.cells import Cells, NumberCells, count_texts
 from annealearn.io.labels import Labels
 from annealearn.io.names import name_key
+from annealearn.io.splits import METHODS
 from annealearn.io.table import Block, Table
 from annealearn.io.text import listed
 
@@ -23,10 +24,6 @@ _ADVICE = "; correct it, or pass the column to --categories or --ignore"
 _IDENTIFIER = re.compile(
     r"(?i:(?:^|[\W_])id$|^id[\W_]|^(?:index|row|no\.?|nr\.?|#|__index_level_\d+__|unnamed: \d+)$)"
     r"|[a-z]I[Dd]$"
-)
-_DATE = re.compile(
-    r"(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}"
-    r"|[^\W\d]{3,9}\.? \d{1,2},? \d{4})(?:,?[ T]\d{1,2}:\d\d.*)?"
 )
 
 
@@ -42,6 +39,8 @@ class Reading:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    split: str = "auto"
+    group: str | None = None
 
 
 @dataclass
@@ -52,6 +51,8 @@ class LabelledFrame:
     task: str
     unlabelled_rows: int
     left_out: dict[str, str] = field(default_factory=dict)  # each column's reason
+    groups: Array | None = None
+    time_column: tuple[str, Array] | None = None
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -85,11 +86,29 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
     table.ignored = skipped - {target}
     forced = dict.fromkeys(_places(table, reading.categories), CATEGORY)
     forced |= dict.fromkeys(_places(table, reading.numbers), NUMBER)
-    used = [place for place, name in enumerate(table.names) if name and place not in skipped]
+    group = None if reading.group is None else table.find([reading.group])[0]
+    clock = None if reading.split in METHODS else table.find([reading.split])[0]
+    if target in (group, clock):
+        raise ValueError("--group and --split need a column other than the target")
+    used = [
+        place
+        for place, name in enumerate(table.names)
+        if name and place not in skipped and place != group
+    ]
     table.find([table.names[place] for place in used])  # refuses repeated names
     columns = {place: _Column(place, forced.get(place)) for place in used}
+    aside: dict[int, list[Array]] = {}  # no inputs, but needed for the split
     labels, unnamed = Labels(table, target), set()
     for block in table.blocks():
+        if not labels.blocks:
+            dated = (
+                k
+                for k in table.ignored
+                if dates.is_time_column(table.names[k], block.texts(k), True)
+            )
+            aside = {k: [] for k in (group, clock, *dated) if k is not None and k not in used}
+        for place, parts in aside.items():
+            parts.append(block.texts(place))
         labels.add(block)
         for column in columns.values():
             column.add(block)
@@ -106,16 +125,36 @@ def read_labelled(table: Table, reading: Reading) -> LabelledFrame:
         for k, place in enumerate(used)
     }
     left_out = {f"column {place + 1}": "it has no name" for place in sorted(unnamed)}
+    others = {table.names[k]: np.concatenate(parts)[has_label] for k, parts in aside.items()}
+    groups = None
+    if group is not None:
+        groups, left_out[table.names[group]] = others[table.names[group]], "it names the groups"
     for name in (table.names[place] for place in used if place not in forced):
         if reason := _reason_to_leave_out(name, values[name], is_alone=len(used) == 1):
             left_out[name] = reason
-            del values[name]
+    present = values | others
+    timelike = (
+        x for x in present.items() if dates.is_time_column(*x, x[0] in left_out or x[0] in others)
+    )
+    time_column = (
+        next(timelike, None) if clock is None else (table.names[clock], present[table.names[clock]])
+    )
+    values = {name: column for name, column in values.items() if name not in left_out}
     if not values:
         why = "".join(
             f"; {name!r} was left out as {why}" for name, why in list(left_out.items())[:5]
         )
         raise ValueError(f"{table.source} has no column to learn from besides the target{why}")
-    return LabelledFrame(_frame(values), y, table.names[target], task, (~has_label).sum(), left_out)
+    return LabelledFrame(
+        _frame(values),
+        y,
+        table.names[target],
+        task,
+        (~has_label).sum(),
+        left_out,
+        groups,
+        time_column,
+    )
 
 
 def read_like(table: Table, training: LabelledFrame) -> LabelledFrame:
@@ -204,7 +243,7 @@ def _reason_to_leave_out(name: str, values: Array, is_alone: bool) -> str | None
         return "it is empty"
     if values.dtype.kind == "O":
         distinct = set(present)
-        if all(_DATE.fullmatch(text) for text in distinct):
+        if dates.are_dates(distinct):
             return "it holds dates"
         is_unique = len(distinct) > max(0.8 * present.size, 8)
         return "it looks like an identifier" if is_unique else None

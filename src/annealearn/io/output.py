@@ -6,6 +6,7 @@ import io
 import json
 import math
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
@@ -57,6 +58,19 @@ def write_table(path: Path, names: Sequence[str], blocks: Iterable[Columns]) -> 
             _json(text, names, blocks)
         else:
             _delimited(text, names, blocks, "\t" if ".tsv" in suffix else ",")
+
+
+def written_names(path: Path) -> list[str]:
+    """The column names of a table that `write_table` may have written. NPY has blank ones."""
+    from annealearn.io.sources import open_table
+
+    if (suffix := output_format(path)) == ".npy":
+        return [""] * np.load(path, mmap_mode="r").shape[1]
+    if suffix == ".json":
+        with path.open("rb") as file:
+            lines = [file.readline(2**24) for _ in range(2)]
+        return list(json.loads(lines[1].rstrip(b",\n")))
+    return open_table(path, []).names
 
 
 def write_frame(path: Path, frame: "pd.DataFrame") -> None:
@@ -124,14 +138,24 @@ def _json(text: IO[str], names: Sequence[str], blocks: Iterable[Columns]) -> Non
 
 def _workbook(file: IO[bytes], names: Sequence[str], blocks: Iterable[Columns]) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
-    with Workbook(file, options | {"nan_inf_to_errors": True}) as book:
+    with tempfile.TemporaryDirectory(prefix="annealearn-") as folder:
+        # Zipped in memory: after a failed write, XlsxWriter leaves an archive that fails again.
+        book = Workbook(
+            content := io.BytesIO(), options | {"nan_inf_to_errors": True, "tmpdir": folder}
+        )
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for place, row in enumerate(chain([names], chain.from_iterable(map(_rows, blocks)))):
             if sheet.write_row(place, 0, row):
                 raise ValueError("the table is too large for a worksheet; write CSV or Parquet")
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    file.write(content.getbuffer())
 
 
 def _parquet(file: IO[bytes], names: Sequence[str], blocks: Iterable[Columns]) -> None:

@@ -22,6 +22,16 @@ def _curves() -> dict[str, Any]:
     return dict(fits["chips"])
 
 
+def chip_named_in(text: str) -> str | None:
+    """The chip in the name of a solver, a schedule or one of D-Wave's files, without its version."""
+    found = re.search(r"(?i)advantage(2?)_((?:system|research|prototype)\d+)", text)
+    return found and f"Advantage{found[1]}_{found[2].lower()}"
+
+
+def topology_of(chip: str) -> str:
+    return "zephyr" if chip.startswith("Advantage2") else "pegasus"
+
+
 def device_table(name: str) -> Curves:
     """s, A and B. The number after a name's dot counts recalibrations, and is ignored."""
     chip = re.sub(r"\.\d+$", "", str(name)).casefold()

@@ -1,6 +1,8 @@
 """D-Wave's schedule files, as downloaded or as saved again from a spreadsheet."""
 
+import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from annealearn.io.table import Table
 from annealearn.io.text import listed
 from annealearn.io.workbook import WORKBOOK_SUFFIXES, Workbook
 from annealearn.ising.devices import Curves
+
+logger = logging.getLogger("annealearn")
 
 _COLUMNS = ["s", "A", "B"]
 _MODES = ("fast", "standard")
@@ -37,6 +41,12 @@ def read_schedule_table(path: Path, mode: str) -> Curves:
     # D-Wave rounds s to three decimals. In a fast table the control bias c is s, unrounded.
     if bias and (abs(bias[0] - s) < 6e-4).all():
         s = bias[0]
+    if A[0] < 0:
+        raise ValueError(
+            f"{table.source}: A starts at {A[0]:g} GHz, so the anneal would start in the highest "
+            "state. H = -(A/2) ΣX already has the minus sign: give A as positive, or use "
+            "Schedule.from_table if this is meant"
+        )
     return s, A, B
 
 
@@ -51,9 +61,30 @@ def _open(path: Path, mode: str) -> Table:
     book = Workbook(path)
     sheets = [sheet for sheet in book.sheets if mode in sheet.casefold()]
     if not any(known in sheet.casefold() for sheet in book.sheets for known in _MODES):
-        sheets = [sheet for sheet in book.sheets if next(book.rows(sheet), None)]
+        return _only_table(book, mode)
     if len(sheets) != 1:
         raise ValueError(
             f"{path} needs one sheet with {mode!r} in its name; its sheets are {listed(book.sheets)}"
         )
     return CellTable.from_sheet(book, sheets[0], _COLUMNS, key=_symbol)
+
+
+def _only_table(book: Workbook, mode: str) -> Table:
+    """D-Wave's workbooks from before fast anneals have notes, and one table."""
+    tables = []
+    for sheet in book.sheets:
+        with suppress(ValueError):
+            table = CellTable.from_sheet(book, sheet, _COLUMNS, key=_symbol)
+            table.find(_COLUMNS, _symbol)
+            tables.append(table)
+    if len(tables) != 1:
+        raise ValueError(
+            f"{book.path} needs one sheet with the columns s, A and B, or with {mode!r} in its "
+            f"name; its sheets are {listed(book.sheets)}"
+        )
+    if mode == "fast":
+        logger.warning(
+            f"{book.path} has one schedule, which was read. In D-Wave's older workbooks that is a "
+            "standard anneal, whose curves differ from a fast one's."
+        )
+    return tables[0]

@@ -16,7 +16,7 @@ class Composed(BaseEstimator):
     """A part left as None has a default, which `set_params` can reach into all the same."""
 
     def default_parts(self) -> dict[str, Any]:
-        return {"encoder": Tiles(), "annealer": Simulator(time=3.0)}
+        return {"encoder": Tiles(), "annealer": Simulator()}
 
     def part(self, name: str) -> Any:
         """An unfitted copy of the named part."""

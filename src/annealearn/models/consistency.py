@@ -64,6 +64,10 @@ def _check_features(features: AnnealFeatures) -> None:
     _floats("offsets", encoder.offsets_, n_terms)
     if encoder.bounds_ is not None:
         _floats("bounds", encoder.bounds_, 2, columns)
+    if encoder.tail_widths_ is not None:
+        _floats("tails", encoder.tail_widths_, columns)
+    if (keys := features.training_keys_) is not None:
+        _require(keys.dtype == np.uint64 and keys.ndim == 1, "training keys")
     features.annealer_.check_settings()
     _require(features.count_features() == features.n_features_out_, "feature count")
     if features.scaling is not None:

@@ -17,10 +17,12 @@ from annealearn.aliases import Array
 from annealearn.annealers.base import Annealer
 from annealearn.features.encoder import Encoder
 from annealearn.features.store import memory_budget
+from annealearn.io.copies import checked_groups
 from annealearn.models.composed import Composed
-from annealearn.models.linear import LinearReadout, encode_classes
+from annealearn.models.linear import LinearReadout, checked_weights, encode_classes
 from annealearn.models.ridge import RidgeClassifierReadout, RidgeRegressorReadout
 from annealearn.models.transformer import AnnealFeatures
+from annealearn.models.twins import twin_groups
 
 
 class AnnealModel(Composed):
@@ -78,16 +80,28 @@ class AnnealModel(Composed):
 
     def scores(self, rows: Array) -> Array:
         """A built-in readout's raw outputs for checked rows. No feature matrix is held."""
-        chunks = self.features_.chunks(rows, self.readout_.scorer())
+        chunks = self._features().chunks(rows, self.readout_.scorer())
         return np.concatenate([block for _, block in chunks])
 
-    def _fit(self, X: Array, y: Array, weights: Array | None, metric: Callable[..., float]) -> Self:
+    def _features(self) -> AnnealFeatures:
+        """The fitted features, under the present annealer's budget."""
+        self.features_.annealer = self.annealer
+        return self.features_
+
+    def _fit(
+        self,
+        X: Array,
+        y: Array,
+        weights: Array | None,
+        groups: ArrayLike | None,
+        metric: Callable[..., float],
+    ) -> Self:
         features, readout = self.make_features(), self.part("readout")
         options = {} if weights is None else {"sample_weight": weights}
         if options and not has_fit_parameter(readout, "sample_weight"):
-            raise ValueError(
-                f"class_weight needs a readout that takes sample_weight, not {readout!r}"
-            )
+            raise ValueError(f"weights need a readout that takes sample_weight, not {readout!r}")
+        if groups is not None:
+            groups = checked_groups(groups, len(X))
         self.check_settings()
         is_built_in = isinstance(readout, LinearReadout)
         # Another library's readout needs the whole matrix.
@@ -95,6 +109,9 @@ class AnnealModel(Composed):
         rows = features.fit_encoder(X)
         if is_built_in:
             readout.check_size(len(rows), features.n_features_out_)
+            if has_fit_parameter(readout, "groups"):
+                classes = encode_classes(y)[1] if is_classifier(self) else None
+                options["groups"] = twin_groups(rows, groups, classes)
         with features.fit_store(rows, budget) as store:
             readout = self.seeded_readout(features.seed_)
             readout.fit(store if is_built_in else store.read(slice(None)), y, **options)
@@ -109,7 +126,7 @@ class AnnealModel(Composed):
         if isinstance(readout, LinearReadout):
             return readout.from_scores(method, self.scores(rows))
         apply = getattr(readout, method)
-        return np.concatenate([apply(block) for _, block in self.features_.chunks(rows)])
+        return np.concatenate([apply(block) for _, block in self._features().chunks(rows)])
 
 
 def _readout_has(method: str) -> Callable[["AnnealClassifier"], bool]:
@@ -171,13 +188,32 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
     def default_parts(self) -> dict[str, Any]:
         return super().default_parts() | {"readout": RidgeClassifierReadout()}
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Anneal the rows, and fit the readout to their features.
+
+        Parameters
+        ----------
+        X : (rows, columns)
+        y : (rows,)
+        sample_weight : (rows,), optional
+            How much each row counts in the readout. The encoder and the scaler count all alike.
+        groups : (rows,), optional
+            Labels of rows that belong together, such as one subject's. The ridge readout chooses
+            its penalty by leaving out whole groups. Copies and near copies are found without it.
+        """
         rows, labels = validate_data(self, X, y)
         self.classes_, _ = encode_classes(labels)
-        weights = None
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(rows))
         if self.class_weight is not None:
-            weights = compute_sample_weight(self.class_weight, labels)
-        return self._fit(rows, labels, weights, accuracy_score)
+            by_class = compute_sample_weight(self.class_weight, labels)
+            weights = by_class if weights is None else weights * by_class
+        return self._fit(rows, labels, weights, groups, accuracy_score)
 
     @available_if(_readout_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -198,6 +234,14 @@ class AnnealRegressor(MultiOutputMixin, RegressorMixin, AnnealModel):
     def default_parts(self) -> dict[str, Any]:
         return super().default_parts() | {"readout": RidgeRegressorReadout()}
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """As `AnnealClassifier.fit`, with `y` of shape (rows,) or (rows, outputs)."""
         rows, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        return self._fit(rows, checks.finite_array("y", targets), None, r2_score)
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(rows))
+        return self._fit(rows, checks.finite_array("y", targets), weights, groups, r2_score)

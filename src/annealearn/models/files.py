@@ -1,5 +1,7 @@
 """Saving and loading fitted models. `docs/model-files.md` describes the format."""
 
+import os
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,30 +19,32 @@ from annealearn.features.patches import Patches
 from annealearn.features.scaler import Scaler
 from annealearn.features.tiles import Tiles
 from annealearn.io.archive import Archive, write_archive
+from annealearn.io.replacing import MODEL, check_replaceable
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
 from annealearn.models.consistency import check_consistent
 from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
-from annealearn.models.table_model import TableModel, features_of
+from annealearn.models.migrations import migrated
+from annealearn.models.table_model import TableModel, core_of, features_of
 from annealearn.models.transformer import AnnealFeatures
 
-FORMAT, VERSION = "annealearn model", 1
+FORMAT, VERSION = "annealearn model", 2
 
-# These names are the file format. Renaming one needs a new VERSION, and a migration in `load`.
+# These names are the file format. A change needs a new VERSION, and a step in `migrations`.
 _INPUT = "n_features_in_ feature_names_in_"
 _LINEAR = f"{_INPUT} coef_ intercept_"
 _MODEL = f"{_INPUT} features_ readout_ training_score_"
 _FITTED: dict[type, str] = {
     Simulator: "",
-    DWaveAnnealer: "",
-    Tiles: "graph_ gamma_ bounds_ mean_ weights_ offsets_",
+    DWaveAnnealer: "solver_",
+    Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ offsets_",
     Patches: "variance_ tiles_",
     Columns: "names_ medians_ marked_ categories_",
     SoftmaxReadout: f"{_LINEAR} classes_",
     RidgeClassifierReadout: f"{_LINEAR} classes_ alpha_",
     RidgeRegressorReadout: f"{_LINEAR} alpha_ flat_output_",
-    AnnealFeatures: f"{_INPUT} seed_ encoder_ annealer_ n_features_out_ scaler_",
+    AnnealFeatures: f"{_INPUT} seed_ encoder_ annealer_ n_features_out_ scaler_ training_keys_",
     AnnealClassifier: f"{_MODEL} classes_",
     AnnealRegressor: _MODEL,
     TableModel: "columns_ model_",
@@ -56,12 +60,21 @@ _TYPES = {kind.__name__: kind for kind in (*_FITTED, *_VALUES)}
 _MODELS = (AnnealClassifier, AnnealRegressor, AnnealFeatures, TableModel)
 
 
-def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
-    """Write a fitted model to one file of arrays and JSON, atomically."""
+def save(model: BaseEstimator, path: str | PathLike[str], force: bool = False) -> None:
+    """Write a fitted model to one file of arrays and JSON, atomically.
+
+    It replaces an earlier model, but any other file only with `force`, and never a QPU record.
+    """
     check_storable(model)
     check_is_fitted(model)
+    check_replaceable(path, MODEL, force)
     arrays: dict[str, Array] = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+    if qpus := _qpu_annealers(model):
+        with suppress(ValueError):  # on another drive
+            header["record"] = Path(
+                os.path.relpath(qpus[0].record, Path(path).absolute().parent)
+            ).as_posix()
     write_archive(Path(path), header | {"model": _encode(model, arrays)}, arrays)
 
 
@@ -72,17 +85,42 @@ def check_storable(model: BaseEstimator) -> None:
     _encode(model.get_params(deep=False), {})
 
 
-def load(path: str | PathLike[str], budget: float | None = None) -> Any:
+def load(
+    path: str | PathLike[str],
+    budget: float | None = None,
+    *,
+    record: str | PathLike[str] | None = None,
+    config_file: str | PathLike[str] | None = None,
+) -> Any:
     """Read a model that `save` or `annealearn train --out` wrote. No code in the file is run.
 
-    A QPU model is stored without its budget. Give it one to let it measure new rows.
+    A QPU model is stored without its budget and its Ocean configuration file. Give it those to let
+    it measure new rows. `record` says where its record is, if that has moved without it.
     """
     model = _read(path)
-    if budget is not None:
-        if not isinstance(annealer := features_of(model).annealer_, DWaveAnnealer):
-            raise ValueError(f"{path} is a simulated model, so it takes no budget")
-        annealer.budget = budget
+    given = {"budget": budget, "record": record, "config_file": config_file}
+    for name, value in given.items():
+        if value is not None and not _qpu_annealers(model):
+            raise ValueError(f"{path} is a simulated model, so it takes no {name}")
+        for annealer in _qpu_annealers(model) if value is not None else ():
+            setattr(annealer, name, value)
     return model
+
+
+def _qpu_annealers(model: Any) -> list[DWaveAnnealer]:
+    """The fitted one, and then the settings that it came from."""
+    features = features_of(model)
+    owners = features, core_of(model), getattr(model, "model", model)
+    found = [features.annealer_, *(owner.annealer for owner in owners)]
+    return [annealer for annealer in found if isinstance(annealer, DWaveAnnealer)]
+
+
+def _find_record(model: Any, folder: Path, relative: str | None) -> None:
+    """Where it lay as seen from the model, else where it was, else beside the model."""
+    for annealer in _qpu_annealers(model):
+        stored = Path(annealer.record)
+        places = [folder / (relative or stored), stored, folder / stored.name]
+        annealer.record = os.path.abspath(next((x for x in places if x.is_file()), stored))
 
 
 def _read(path: str | PathLike[str]) -> Any:
@@ -94,10 +132,11 @@ def _read(path: str | PathLike[str]) -> Any:
             raise ValueError("it is of another format")
         if (version := archive.document["version"]) <= VERSION:
             archive.verify()
-            model = _decode(archive.document["model"], archive)
+            model = _decode(migrated(archive.document["model"], version), archive)
             if not isinstance(model, _MODELS):
                 raise ValueError("it holds no model")
             check_consistent(model)
+            _find_record(model, file.parent, archive.document.get("record"))
             return model
     except Exception as error:  # whatever a damaged file makes zipfile, json or a part raise
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]

@@ -1,27 +1,19 @@
-"""Weighted ridge regression with exact leave-one-out predictions, from a store of any height."""
+"""Weighted ridge regression with exact left-out predictions, from a store of any height."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cho_solve, cholesky, lapack
 
-from annealearn.aliases import Array, Floats
+from annealearn.aliases import Array, Floats, Integers
+from annealearn.compute.matrices import add_gram, invert_cholesky, product, times_lower_transposed
+from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
 
 # Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
 _SINGLE_PRECISION_FROM = 5e10
-_MOST_LEFT_OUT = 4000
-
-
-def _product(a: Array, b: Array) -> Array:
-    """`a @ b` on SciPy's BLAS. NumPy has another, and the idle threads of one slow the other."""
-    gemm = blas.get_blas_funcs("gemm", (a, b))
-    (left, turn_left), (right, turn_right) = (
-        (x, False) if x.flags.f_contiguous else (x.T, True) for x in (a, b)
-    )
-    return np.asarray(gemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right))
+_ENOUGH_LEFT_OUT, _ENOUGH_GROUPS = 4000, 5
 
 
 class RidgeProblem:
@@ -29,79 +21,91 @@ class RidgeProblem:
 
     Attributes
     ----------
-    left_out : the rows that `leave_one_out` predicts
+    left_out : the rows that `leave_groups_out` predicts, which make up whole groups
     smallest_alpha : below it, rounding would decide
     """
 
-    left_out: NDArray[np.intp]
-    # Upper triangle in Fortran order, so that LAPACK copies nothing.
-    gram: Floats
-
-    def __init__(self, store: Store, targets: Floats, weights: Floats) -> None:
+    def __init__(self, store: Store, targets: Floats, weights: Floats, groups: Integers) -> None:
         rows, columns = store.shape
         is_large = rows * columns * min(rows, columns) > _SINGLE_PRECISION_FROM
         self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
         self.dtype: Any = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
-        self._factored: tuple[float, Floats] | None = None
+        self._inverted: tuple[float, Floats] | None = None
         sums = (np.einsum("r,rf->f", weights[some], store.read(some)) for some in store.slices())
         self.mean: Floats = sum(sums, np.zeros(columns)) / rows
-        self.gram = self._gram()
+        self.left_out = self._rows_to_leave_out(groups)
+        self._groups_by_size = _by_size(groups[self.left_out])
+        self.gram = self._gram()  # its lower triangle
         self.scale = float(np.trace(self.gram)) / rows or 1.0
         self.set_targets(targets)
 
     @staticmethod
-    def of(store: Store, targets: Floats, weights: Floats) -> "RidgeProblem":
-        """Works over rows or over features, whichever are fewer. The weights must average 1."""
+    def of(store: Store, targets: Floats, weights: Floats, groups: Integers) -> "RidgeProblem":
+        """Works over rows or over features, whichever are fewer.
+
+        The weights must average 1, and the groups be numbered from 0.
+        """
         kind = _OverRows if store.shape[0] <= store.shape[1] else _OverFeatures
-        return kind(store, targets, weights)
+        return kind(store, targets, weights, groups)
 
     def set_targets(self, targets: Floats) -> None:
         """New targets cost far less than a new problem."""
         self.target_mean = np.average(targets, axis=0, weights=self.weights)
         self.targets = targets - self.target_mean
+        # For each alpha tried, so that the best one is not solved again.
+        self._solutions: dict[float, Floats] = {}
+        self._errors: dict[float, Floats] = {}
 
     def fitted(self, alpha: float) -> Floats:
         """The full fit's prediction for each row."""
         coefficients, intercepts = self.solve(alpha)
-        columns = coefficients.astype(np.float32)
-        scores = [_product(columns, self.store.read(some).T).T for some in self.store.slices()]
+        columns = coefficients.T.astype(np.float32)
+        scores = [product(self.store.read(some), columns) for some in self.store.slices()]
         return np.vstack(scores) + intercepts
 
-    def leave_one_out(self, alpha: float) -> Floats:
-        """For each row of `left_out`, the prediction of a fit to all other rows."""
-        residuals, slack = self._residuals_and_slack(self._factor(alpha), alpha * self.scale)
-        errors = residuals / np.maximum(slack, 1e-12)[:, None]
-        return np.asarray(self.targets[self.left_out] - errors + self.target_mean)
+    def leave_groups_out(self, alpha: float) -> Floats:
+        """For each row of `left_out`, the prediction of a fit to all other groups.
+
+        With H the hat matrix, a group's weighted residuals e become (1 - H)⁻¹ e within the group.
+        """
+        if alpha not in self._errors:
+            self._errors[alpha] = self._left_out_errors(alpha)
+        rows, errors = self.left_out, self._errors[alpha]
+        return np.asarray(self.targets[rows] - errors / self.roots[rows, None] + self.target_mean)
 
     def solve(self, alpha: float) -> tuple[Floats, Floats]:
         """Coefficients (outputs, features) and intercepts."""
-        coefficients = self._coefficients(self._factor(alpha))
+        coefficients = self._coefficients(self._solution(alpha))
         return coefficients.T.copy(), self.target_mean - np.einsum(
             "f,fk->k", self.mean, coefficients
         )
 
-    def _factor(self, alpha: float) -> Floats:
-        """The last one is kept."""
-        if self._factored is None or self._factored[0] != alpha:
-            checkpoint()
-            self._factored = None
-            shifted = self._gram_to_factor()
-            shifted[np.diag_indices_from(shifted)] += alpha * self.scale
-            self._factored = alpha, cholesky(shifted, overwrite_a=True, check_finite=False)
-        return self._factored[1]
+    def _solution(self, alpha: float) -> Floats:
+        if alpha not in self._solutions:
+            inverse = self._inverse(alpha)
+            self._solutions[alpha] = product(product(inverse, self._right_side()).T, inverse).T
+        return self._solutions[alpha]
 
-    def _gram_to_factor(self) -> Floats:
-        return self.gram.copy(order="F")
+    def _inverse(self, alpha: float) -> Floats:
+        """W, where Wᵀ W inverts the penalised Gram matrix. The last one is kept."""
+        if self._inverted is None or self._inverted[0] != alpha:
+            self._inverted = None
+            shifted = self._gram_to_invert()
+            shifted[np.diag_indices_from(shifted)] += alpha * self.scale
+            self._inverted = alpha, invert_cholesky(shifted)
+        return self._inverted[1]
+
+    def _gram_to_invert(self) -> Floats:
+        return self.gram.copy()
 
     def _correlations(self, columns: Floats) -> Floats:
         """Xᵀ columns, for the centred and weighted X."""
         weighted = self.roots[:, None] * columns
         total = -np.outer(self.mean, weighted.sum(axis=0))
         for some in self.store.slices(2**24):
-            checkpoint()
             block = self.store.read(some).astype(self.dtype, copy=False)
-            total += _product(block.T, weighted[some].astype(self.dtype))
+            total += product(weighted[some].T.astype(self.dtype), block).T
         return total
 
     def _centred(self, rows: slice) -> NDArray[np.floating]:
@@ -109,15 +113,45 @@ class RidgeProblem:
         block *= self.roots[rows, None].astype(self.dtype)
         return np.asarray(block)
 
+    def _overlaps(self, vectors: Array, members: Integers, intercept: float) -> Floats:
+        """(groups, size, size): inner products within each group, plus the intercept's part."""
+        roots = self.roots[self.left_out[members]]
+        overlaps = intercept * roots[:, :, None] * roots[:, None, :]
+        if members.shape[1] == 1:  # the usual case needs no copies
+            overlaps[:, 0] += np.einsum("rf,rf->r", vectors, vectors)[members]
+            return overlaps
+        for some in row_slices(len(members), 2**20 // (members.shape[1] * vectors.shape[1])):
+            checkpoint()
+            chosen = vectors[members[some]].astype(np.float64)
+            overlaps[some] += chosen @ chosen.swapaxes(1, 2)
+        return overlaps
+
+    def _rows_to_leave_out(self, groups: Integers) -> NDArray[np.intp]:
+        return np.flatnonzero(self.weights)
+
     def _gram(self) -> Floats:
         raise NotImplementedError
 
-    def _coefficients(self, factor: Floats) -> Floats:
+    def _right_side(self) -> Floats:
         raise NotImplementedError
 
-    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
-        """Each left-out row's residual in the full fit, and 1 minus its leverage."""
+    def _coefficients(self, solution: Floats) -> Floats:
         raise NotImplementedError
+
+    def _left_out_errors(self, alpha: float) -> Floats:
+        raise NotImplementedError
+
+
+def _by_size(groups: Integers) -> list[Integers]:
+    """For each size that occurs, (groups, size): the places of each group's members."""
+    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
+    return [order[sizes[groups[order]] == n].reshape(-1, n) for n in np.unique(sizes[sizes > 0])]
+
+
+def _solved(slack: Floats, residuals: Floats) -> Floats:
+    if slack.shape[1] == 1:
+        return np.asarray(residuals / np.maximum(slack, 1e-12))
+    return np.asarray(np.linalg.solve(slack, residuals), np.float64)
 
 
 class _OverFeatures(RidgeProblem):
@@ -125,64 +159,79 @@ class _OverFeatures(RidgeProblem):
         super().set_targets(targets)
         self.moment = self._correlations(self.roots[:, None] * self.targets)
 
+    def _rows_to_leave_out(self, groups: Integers) -> NDArray[np.intp]:
+        """Random groups until there are enough rows, and enough groups where those are cheap."""
+        columns, sizes = self.store.shape[1], np.bincount(groups, self.weights > 0)
+        order = np.random.RandomState(0).permutation(np.flatnonzero(sizes))
+        rows_before = np.cumsum(sizes[order]) - sizes[order]
+        is_taken = rows_before < max(_ENOUGH_LEFT_OUT, 2**22 // columns)
+        is_taken[:_ENOUGH_GROUPS] |= rows_before[:_ENOUGH_GROUPS] < 2**26 // columns
+        rows = np.flatnonzero(np.isin(groups, order[is_taken]) & (self.weights > 0))
+        require_memory(24 * rows.size * columns, "leaving a group out", "use smaller groups")
+        return rows
+
     def _gram(self) -> Floats:
         rows, columns = self.store.shape
-        order = np.random.RandomState(0).permutation(np.flatnonzero(self.weights))
-        self.left_out = np.sort(order[: max(_MOST_LEFT_OUT, 2**22 // columns)])
         self.sample = np.empty((self.left_out.size, columns), self.dtype)
-        gram = np.zeros((columns, columns), order="F")
-        part = np.zeros((columns,) * 2, self.dtype, "F")
-        syrk = blas.get_blas_funcs("syrk", dtype=self.dtype)
+        gram = np.zeros((columns, columns))
         for some in row_slices(rows, max(4096, 2**22 // columns)):
-            checkpoint()
-            block = self._centred(some)
-            gram += syrk(1.0, block.T, c=part, overwrite_c=True)
+            add_gram(gram, (block := self._centred(some)).T)
             first, last = np.searchsorted(self.left_out, [some.start, some.stop])
             self.sample[first:last] = block[self.left_out[first:last] - some.start]
         return gram
 
-    def _coefficients(self, factor: Floats) -> Floats:
-        return np.asarray(cho_solve((factor, False), self.moment, check_finite=False))
+    def _right_side(self) -> Floats:
+        return self.moment
 
-    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
-        fitted = _product(self.sample, self._coefficients(factor).astype(self.dtype))
-        # Multiplying by the inverse is about twice as fast as solving.
-        inverse = lapack.dtrtri(factor)[0].astype(self.dtype, copy=False)
-        whitened = blas.get_blas_funcs("trmm", [inverse])(1.0, inverse, self.sample.T, trans_a=True)
-        leverage = np.einsum("fr,fr->r", whitened, whitened)
-        return (
-            self.targets[self.left_out] - fitted / self.roots[self.left_out, None],
-            1 - leverage - self.weights[self.left_out] / len(self.weights),
+    def _coefficients(self, solution: Floats) -> Floats:
+        return solution
+
+    def _left_out_errors(self, alpha: float) -> Floats:
+        roots, intercept = self.roots[self.left_out, None], 1 / len(self.weights)
+        fitted = product(self.sample, self._solution(alpha).astype(self.dtype))
+        errors = roots * self.targets[self.left_out] - fitted
+        whitened = times_lower_transposed(
+            self.sample, self._inverse(alpha).astype(self.dtype, copy=False)
         )
+        for members in self._groups_by_size:
+            if (size := members.shape[1]) <= whitened.shape[1]:
+                slack = np.eye(size) - self._overlaps(whitened, members, intercept)
+                errors[members] = _solved(slack, errors[members])
+                continue
+            for group in members:  # Woodbury's identity, for more rows than features
+                basis = np.c_[whitened[group], roots[group] * intercept**0.5]
+                slack = np.eye(basis.shape[1]) - product(basis.T, basis)
+                errors[group] += basis @ np.linalg.solve(slack, basis.T @ errors[group])
+        return errors
 
 
 class _OverRows(RidgeProblem):
     def _gram(self) -> Floats:
-        self.left_out = np.flatnonzero(self.weights)
-        gram, slices = np.zeros((len(self.weights),) * 2, order="F"), self.store.slices(2**27)
+        gram, slices = np.zeros((len(self.weights),) * 2), self.store.slices(2**27)
         for k, upper in enumerate(slices):
-            block = self._centred(upper)
-            gram[upper, upper] = blas.get_blas_funcs("syrk", [block])(1.0, block.T, trans=True)
+            add_gram(gram[upper, upper], block := self._centred(upper))
             for lower in slices[k + 1 :]:
-                checkpoint()
-                gram[upper, lower] = _product(block, self._centred(lower).T)
+                gram[lower, upper] = product(self._centred(lower), block.T)
         return gram
 
-    def _gram_to_factor(self) -> Floats:
+    def _gram_to_invert(self) -> Floats:
         # Centring leaves the direction of the weights with eigenvalue 0. Lifting it changes no
         # solution, and keeps the inverse's diagonal from being swamped.
-        return blas.dsyr(self.scale, self.roots, a=self.gram)
+        lifted = np.outer(self.scale * self.roots, self.roots)
+        return np.add(lifted, self.gram, out=lifted)
 
-    def _duals(self, factor: Floats) -> Floats:
-        weighted = self.roots[:, None] * self.targets
-        return np.asarray(cho_solve((factor, False), weighted, check_finite=False))
+    def _right_side(self) -> Floats:
+        return self.roots[:, None] * self.targets
 
-    def _coefficients(self, factor: Floats) -> Floats:
-        return self._correlations(self._duals(factor))
+    def _coefficients(self, solution: Floats) -> Floats:
+        return self._correlations(solution)
 
-    def _residuals_and_slack(self, factor: Floats, penalty: float) -> tuple[Floats, Floats]:
-        rows, kept = len(self.weights), self.left_out
-        residuals = penalty * self._duals(factor)[kept] / self.roots[kept, None]
-        inverse = lapack.dtrtri(factor)[0]
-        lifted = self.weights / (rows * (self.scale * rows + penalty))
-        return residuals, penalty * (np.einsum("rk,rk->r", inverse, inverse) - lifted)[kept]
+    def _left_out_errors(self, alpha: float) -> Floats:
+        rows, penalty, inverse = len(self.weights), alpha * self.scale, self._inverse(alpha)
+        errors = penalty * self._solution(alpha)[self.left_out]
+        vectors = inverse.T if self.left_out.size == rows else inverse.T[self.left_out]
+        lift = -1 / (rows * (self.scale * rows + penalty))
+        for members in self._groups_by_size:
+            slack = penalty * self._overlaps(vectors, members, lift)
+            errors[members] = _solved(slack, errors[members])
+        return errors

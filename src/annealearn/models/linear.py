@@ -65,11 +65,7 @@ class LinearReadout(BaseEstimator):
             store = Store(features)
         if sample_weight is None:
             return store, targets, np.ones(len(targets))
-        weights = checks.finite_array("sample_weight", sample_weight)
-        if weights.shape != targets.shape[:1] or weights.min() < 0 or not weights.any():
-            raise ValueError(
-                "sample_weight needs a number for each row: not negative, not all zero"
-            )
+        weights = checked_weights(sample_weight, len(targets))
         return store, targets, weights / weights.mean()
 
 
@@ -90,6 +86,13 @@ class LinearClassifier(ClassifierMixin, LinearReadout):
         if method == "predict_proba":
             return np.asarray(softmax(scores, axis=1))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    weights = checks.finite_array("sample_weight", sample_weight)
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight needs a number for each row: not negative, not all zero")
+    return weights
 
 
 def encode_classes(y: Array) -> tuple[Array, Integers]:

@@ -12,11 +12,13 @@ from scipy.special import log_softmax
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from annealearn import checks, progress
-from annealearn.aliases import Array, Floats
+from annealearn.aliases import Array, Floats, Integers
+from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.memory import require_memory
 from annealearn.features.store import Store
 from annealearn.models.least_squares import RidgeProblem
 from annealearn.models.linear import LinearClassifier, LinearReadout, encode_classes
+from annealearn.models.twins import twin_groups
 
 
 class _Ridge(LinearReadout):
@@ -33,20 +35,33 @@ class _Ridge(LinearReadout):
             20 * min(rows, features) ** 2, job, "use fewer features or the softmax readout"
         )
 
+    def _groups(
+        self, X: object, store: Store, groups: ArrayLike | None, classes: Integers | None
+    ) -> Integers:
+        """A model hands over a store with its rows' twins, which it found before they met noise."""
+        if X is store and groups is not None:
+            return np.asarray(groups, np.int64)
+        return twin_groups(store.read(slice(None)), groups, classes)
+
     def _tuned_problem(
-        self, store: Store, targets: Floats, weights: Floats, importance: Floats | float = 1.0
+        self,
+        store: Store,
+        targets: Floats,
+        weights: Floats,
+        groups: Integers,
+        importance: Floats | float = 1.0,
     ) -> RidgeProblem:
         """Sets `alpha_`."""
         self.check_settings()
         self.check_size(*store.shape)
         with progress.task("Fitting the readout", 8) as done:
-            problem = RidgeProblem.of(store, targets, weights)
+            problem = RidgeProblem.of(store, targets, weights, groups)
             done(3)
             rows = problem.left_out
 
             def error(alpha: float) -> float:
                 try:
-                    squares = importance * (problem.leave_one_out(alpha) - targets[rows]) ** 2
+                    squares = importance * (problem.leave_groups_out(alpha) - targets[rows]) ** 2
                 except np.linalg.LinAlgError:
                     return math.inf
                 done(1)
@@ -78,11 +93,17 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
     ----------
     alpha : float, optional
         The penalty, in units of a centred row's mean squared length. By default it minimises the
-        exact leave-one-out error, on at least 4,000 of the training rows or on all of them.
+        exact left-out error, on at least 4,000 of the training rows or on all of them. A row is
+        left out together with its copies and near copies, or with its group if `fit` gets `groups`.
     """
 
+    @one_blas_thread()
     def fit(
-        self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike | Store,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         store, y, weights = self._training_set(
             X, y, sample_weight, multi_output=True, y_numeric=True
@@ -91,7 +112,11 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
         variances = targets.var(axis=0)
         # Each output has an equal say in the penalty, whatever its unit.
         problem = self._tuned_problem(
-            store, targets, weights, 1 / np.where(variances > 0, variances, 1)
+            store,
+            targets,
+            weights,
+            self._groups(X, store, groups, None),
+            1 / np.where(variances > 0, variances, 1),
         )
         self.coef_, self.intercept_ = problem.solve(self.alpha_)
         self.flat_output_ = y.ndim == 1
@@ -104,7 +129,7 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
 class RidgeClassifierReadout(LinearClassifier, _Ridge):
     """Ridge regression on each class's indicator, scaled so that its softmax is calibrated.
 
-    The scale and the offsets are fitted to leave-one-out predictions, so they cost no data.
+    The scale and the offsets are fitted to left-out predictions, so they cost no data.
 
     Parameters
     ----------
@@ -123,13 +148,20 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
         super().check_settings()
         checks.whole("margin_rounds", self.margin_rounds, least=0)
 
+    @one_blas_thread()
     def fit(
-        self, X: ArrayLike | Store, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike | Store,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         store, y, weights = self._training_set(X, y, sample_weight)
         self.classes_, labels = encode_classes(y)
         targets = np.equal.outer(labels, np.arange(len(self.classes_))).astype(np.float64)
-        problem = self._tuned_problem(store, targets, weights)
+        problem = self._tuned_problem(
+            store, targets, weights, self._groups(X, store, groups, labels)
+        )
         before: Floats | float = 0.0
         for turn in range(self.margin_rounds):
             scores = problem.fitted(self.alpha_)
@@ -138,7 +170,7 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
             problem.set_targets(np.where(targets, np.maximum(ahead, 1), np.minimum(ahead, 0)))
         rows = problem.left_out
         gain, offsets = _calibration(
-            problem.leave_one_out(self.alpha_), targets[rows], weights[rows]
+            problem.leave_groups_out(self.alpha_), targets[rows], weights[rows]
         )
         coefficients, intercepts = problem.solve(self.alpha_)
         self.coef_, self.intercept_ = gain * coefficients, gain * intercepts + offsets

@@ -24,15 +24,21 @@ _OF_ANNEALER = (
     "scheduler",
     "device",
 )
-_OF_TILES = {"gamma": "gamma", "tiles": "n_tiles", "fields": "fields", "offset": "offset"}
+_OF_TILES = {
+    "gamma": "gamma",
+    "tiles": "n_tiles",
+    "fields": "fields",
+    "offset": "offset",
+    "tails": "tails",
+}
 
 
 def configure(model: Model, **settings: Any) -> Model:
     """An unfitted copy of `model` with every part spelled out and these settings changed.
 
     Takes the names of `set_params`, and these short ones: time, schedule, energy_scale, tol,
-    disorder, realisations, readout_error, n_jobs, scheduler, device, gamma, offset, fields, tiles,
-    qubits, graph, readout ("ridge" or "softmax") and epochs.
+    disorder, realisations, readout_error, n_jobs, scheduler, device, gamma, offset, fields, tails,
+    tiles, qubits, graph, readout ("ridge" or "softmax") and epochs.
     """
     if {"qubits", "graph"} <= settings.keys():
         raise ValueError("qubits and graph both set the graph; give one of them")

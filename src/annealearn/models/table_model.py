@@ -31,27 +31,40 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         self.model = model
         self.target = target
 
-    def fit(self, X: "pd.DataFrame", y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: "pd.DataFrame",
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """As `AnnealClassifier.fit`."""
         self.columns_ = Columns().fit(X)
-        self.model_: AnnealModel = clone(self.model).fit(self.columns_.transform(X), y)
+        rows = self.columns_.transform(X)
+        self.model_: AnnealModel = clone(self.model).fit(rows, y, sample_weight, groups)
         return self
+
+    def _fitted(self) -> AnnealModel:
+        """The fitted model, under the present annealer's budget."""
+        check_is_fitted(self, "model_")
+        self.model_.annealer = self.model.annealer
+        return self.model_
 
     @property
     def classes_(self) -> Array:
         return self.model_.classes_
 
     def predict(self, X: "pd.DataFrame") -> Array:
-        check_is_fitted(self, "model_")
-        return self.model_.predict(self.columns_.transform(X))
+        return self._fitted().predict(self.columns_.transform(X))
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))
     def predict_proba(self, X: "pd.DataFrame") -> Any:
-        check_is_fitted(self, "model_")
-        return self.model_.predict_proba(self.columns_.transform(X))
+        return self._fitted().predict_proba(self.columns_.transform(X))
 
-    def score(self, X: "pd.DataFrame", y: ArrayLike) -> float:
-        check_is_fitted(self, "model_")
-        return float(self.model_.score(self.columns_.transform(X), y))
+    def score(
+        self, X: "pd.DataFrame", y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        return float(self._fitted().score(self.columns_.transform(X), y, sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = get_tags(self.model)

@@ -13,9 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from annealearn import checks, progress
 from annealearn.aliases import Array, Floats
+from annealearn.annealers import draws
 from annealearn.annealers.base import Annealer, Chunks, Job
+from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.memory import require_memory
 from annealearn.compute.sampling import MOST_SHOTS
+from annealearn.compute.streams import Keys
 from annealearn.features.encoder import Encoder, PooledEncoding
 from annealearn.features.observables import Observables
 from annealearn.features.scaler import Moments, Scaler
@@ -52,14 +55,16 @@ class _Reducer:
 class AnnealFeatures(TransformerMixin, Composed):
     """Each row becomes Ising problems, and their outcome distributions become its features.
 
-    A row's features are the same alone, in any batch and on any number of threads.
+    `transform` gives a row the same features alone, in any batch and on any number of threads.
+    `fit_transform` gives each training row shots and disorder of its own, which `transform` never
+    repeats, so train on what it returns.
 
     Parameters
     ----------
     encoder : Tiles or Patches, optional
         ``Tiles()`` by default.
     annealer : Simulator or DWaveAnnealer, optional
-        ``Simulator(time=3)`` by default.
+        ``Simulator()`` by default.
     observables : str or list of str
         "distribution", its "sqrt", "z" and "zz" expectations, or the paper's unfolded "outcomes".
     shots : int, optional
@@ -132,8 +137,11 @@ class AnnealFeatures(TransformerMixin, Composed):
         self.check_settings()
         rows: Array = validate_data(self, X)
         self.seed_ = draw_seed(self.random_state)
-        self.encoder_: Encoder = self.part("encoder").fit(rows, self.shots)
-        self.annealer_: Annealer = self.part("annealer").suited_to(self.job(rows))
+        self.training_keys_: Keys | None = None
+        with one_blas_thread():
+            self.encoder_: Encoder = self.part("encoder").fit(rows, self.shots)
+        self.annealer_: Annealer = self.part("annealer")
+        self.annealer_ = self.annealer_.suited_to(self.job(rows))
         self.n_features_out_ = self.count_features()
         self.scaler_: Scaler | None = None
         return rows
@@ -145,19 +153,34 @@ class AnnealFeatures(TransformerMixin, Composed):
             self._fit_scaler(rows, store)
             yield store
 
-    def job(self, rows: Array) -> Job:
+    def job(self, rows: Array, training: bool = False) -> Job:
         """What the annealer is asked for these rows."""
-        shots = None if self.shots is None else int(self.shots)
-        return Job(rows, self.encoder_.encoding(), shots, self.seed_, np.hstack)
+        shots, keys = None if self.shots is None else int(self.shots), None
+        if shots is not None or self.annealer_.has_own_noise:
+            keys = (
+                draws.training_keys(rows)
+                if training
+                else draws.later_keys(rows, self.training_keys_)
+            )
+        return Job(rows, keys, self.encoder_.encoding(), shots, self.seed_, np.hstack)
+
+    def training_job(self, rows: Array) -> Job:
+        """Like `job`, and no later job shares its draws."""
+        job = self.job(rows, training=True)
+        self.training_keys_ = None if job.row_keys is None else np.sort(job.row_keys)
+        return job
 
     def chunks(self, rows: Array, then: Callable[[Array], Array] | None = None) -> Chunks:
         """The features of checked rows, some at a time, passed through `then` where they are made."""
-        job = self.job(rows)
+        return self._run(self.job(rows), then)
+
+    def _run(self, job: Job, then: Callable[[Array], Array] | None = None) -> Chunks:
+        self.annealer_.follow(self.annealer)
         encoding = cast(PooledEncoding, job.encoding)
         observables = self._observables(encoding)
         reference = 0.0 if self.scaling is None else observables.of_uniform()
         reducer = _Reducer(encoding, observables, reference, self.scaler_, then)
-        with progress.task("Annealing", len(rows)) as done:
+        with progress.task("Annealing", len(job.rows)) as done:
             for some, block in self.annealer_.run(replace(job, reduce=reducer)):
                 yield some, block
                 done(len(block))
@@ -179,7 +202,7 @@ class AnnealFeatures(TransformerMixin, Composed):
     def _fit_scaler(self, rows: Array, store: Store | None) -> None:
         require_memory(64 * self.n_features_out_, "scaling the features", "use observables='zz'")
         moments = Moments(self.n_features_out_)
-        for some, block in self.chunks(rows):
+        for some, block in self._run(self.training_job(rows)):
             moments.add(block)
             if store is not None:
                 store.write(some, block)

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from annealearn.aliases import Array
 from annealearn.features.encoder import Encoder
 from annealearn.features.tiles import Tiles
-from annealearn.io.datasets import Split
+from annealearn.io.copies import numbered
+from annealearn.io.dataset import Split
 from annealearn.models import RidgeRegressorReadout, SoftmaxReadout
+from annealearn.models.linear import encode_classes
+from annealearn.models.twins import twin_groups
 
 _MOST_NUMBERS_FOR_LBFGS = 10**6
 
@@ -37,27 +41,29 @@ def linear_on_components(encoder: Encoder, readout: Any, split: Split) -> dict[s
     return _scores(readout, (scaler.transform(train), scaler.transform(test), y_train, y_test))
 
 
-def tuned_linear(task: str, split: Split) -> dict[str, float]:
+def tuned_linear(task: str, split: Split, groups: Array | None = None) -> dict[str, float]:
     """A linear model on the raw columns, with its scaling and penalty chosen on training rows."""
     X_train, X_test, y_train, y_test = split
     train = np.array(X_train, np.float32 if X_train.size > _MOST_NUMBERS_FOR_LBFGS else np.float64)
     scaler = StandardScaler(copy=False).fit(train[:: -(-train.size // 2**23)])
     train, test = scaler.transform(train), scaler.transform(X_test.astype(train.dtype))
     if task == "regression":
-        return _scores(RidgeRegressorReadout(), (train, test, y_train, y_test))
+        return _scores(RidgeRegressorReadout(), (train, test, y_train, y_test), groups=groups)
     # Pixels share a unit, and do better when that is kept.
     shared = (scaler.scale_ / np.sqrt(scaler.var_.mean() or 1)).astype(train.dtype)
     if train.size <= _MOST_NUMBERS_FOR_LBFGS:
-        folds = KFold(min(3, len(train)), shuffle=True, random_state=0)
+        groups = twin_groups(X_train, groups, encode_classes(y_train)[1])
+        folds = GroupKFold(min(3, int(groups.max()) + 1), shuffle=True, random_state=0)
         readouts = [logistic(C) for C in (0.01, 0.1, 1, 10, 100)]
     else:  # stopping early is the penalty
-        folds = ShuffleSplit(1, test_size=1 / 6, random_state=0)
+        groups = np.arange(len(train)) if groups is None else numbered(groups)
+        folds = GroupShuffleSplit(1, test_size=1 / 6, random_state=0)
         readouts = [SoftmaxReadout(rate, epochs=8, random_state=0) for rate in (0.01, 0.03, 0.1)]
     # On small matrices, BLAS threads cost more than they give.
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
         found = np.zeros((2, len(readouts)))
-        for inner, held_out in folds.split(train):
+        for inner, held_out in folds.split(train, groups=groups):
             parts, labels = [train[inner], train[held_out]], y_train[inner]
             for kind in (0, 1) if len(np.unique(labels)) > 1 else ():
                 for k, readout in enumerate(readouts):
@@ -72,7 +78,7 @@ def tuned_linear(task: str, split: Split) -> dict[str, float]:
         return _scores(readouts[best], (train, test, y_train, y_test))
 
 
-def _scores(estimator: Any, split: Split) -> dict[str, float]:
+def _scores(estimator: Any, split: Split, **options: Any) -> dict[str, float]:
     X_train, X_test, y_train, y_test = split
-    estimator.fit(X_train, y_train)
+    estimator.fit(X_train, y_train, **options)
     return {"train": estimator.score(X_train, y_train), "test": estimator.score(X_test, y_test)}

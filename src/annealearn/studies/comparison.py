@@ -11,18 +11,20 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from annealearn import checks, progress
 from annealearn.aliases import Array
 from annealearn.compute.threads import thread_count
-from annealearn.io.datasets import Dataset, split_rows
+from annealearn.io.dataset import Dataset, Parts
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure
 from annealearn.studies.data import Data, as_dataset, default_model, numeric
 from annealearn.studies.rivals import GUESS, candidates
 
 _LEAST_ROWS = 20
+_LEVEL_WITHIN = 0.02  # of accuracy or R²
 _VALIDATION_ROWS = 300  # small data is split again and again until about this many are held out
 
 
@@ -36,11 +38,13 @@ class Comparison:
         `low` to `high`; and the `fit_seconds` of its chosen setting. With 95% confidence all the
         intervals hold at once.
     scores : DataFrame
-        Splits by methods.
+        Splits by methods. With one fixed test part, blocks of its rows by methods.
     verdict : str
     metric : "accuracy" or "r2"
     rows : int
         How many rows of the data were used.
+    held_out : str
+        Which rows were scored.
     """
 
     table: pd.DataFrame
@@ -48,6 +52,7 @@ class Comparison:
     verdict: str
     metric: str
     rows: int
+    held_out: str
 
     def plot(self) -> Any:
         """A Matplotlib figure of the differences."""
@@ -64,7 +69,7 @@ class Comparison:
             against = "" if method == "anneal" else f"{signed} ({signed} to {signed})".format(*span)
             score = form.format(scale * row["score"])
             lines.append(f"{method:24}{score:>9}  {against:30}{row['fit_seconds']:8.2f}")
-        return "\n".join([*lines, "", self.verdict])
+        return "\n".join([*lines, "", f"Scored on {self.held_out}.", self.verdict])
 
 
 def compare(
@@ -80,80 +85,119 @@ def compare(
     """Race a simulated model against classical models and its own ablations, on the same splits.
 
     In each split, every method picks the best of six settings on part of the training rows.
+    Rows are held out as by `Dataset.split`. Where that leaves no choice, as with a test part of the
+    data's own or a split by time, each method is fitted once and scored on `splits` blocks of the
+    test rows. The intervals then cover the choice of test rows, but not that of training rows.
 
     Parameters
     ----------
     data : name, path, Dataset or (X, y)
-        A test part of its own is left untouched.
     model : AnnealClassifier or AnnealRegressor, optional
     max_rows : int
         Larger data is sampled down to this, since each method is fitted 70 times or more.
     n_jobs : int
         Processes; -1 is one for each core. Each fit gets one thread.
     """
-    dataset = _sampled(
-        as_dataset(data, model), checks.whole("max_rows", max_rows, _LEAST_ROWS), seed
-    )
-    model = model or default_model(dataset)
+    dataset, most = as_dataset(data, model), checks.whole("max_rows", max_rows, _LEAST_ROWS)
+    splits, model = checks.whole("splits", splits, least=2), model or default_model(dataset)
+    if len(dataset.y) < _LEAST_ROWS or dataset.y.ndim > 1:
+        raise ValueError(f"compare needs one target and at least {_LEAST_ROWS} rows")
     if not model.part("annealer").has_exact_distributions:
         raise ValueError("compare fits hundreds of models, so it runs on the simulator only")
-    seeds = range(seed, seed + checks.whole("splits", splits, least=2))
+    is_fixed = dataset.y_test is not None or dataset.is_by_time
+    if is_fixed:
+        all_parts = [_sampled_parts(dataset, most, seed, test_size)]
+    else:
+        dataset = dataset.only(_sample(len(dataset.y), most, seed))
+        all_parts = [dataset.parts(seed + k, test_size) for k in range(splits)]
+    blocks = min(splits, len(all_parts[0].y_test)) if is_fixed else 1
+    if len(all_parts[0].y_test) < 2:
+        raise ValueError("compare needs at least two test rows that are no copies of training rows")
     # The fits are small, so whole splits in processes beat threads within each.
-    workers = Parallel(min(thread_count(n_jobs), splits), return_as="generator")
-    results = []
-    with progress.task("Comparing", splits) as done:
-        for result in workers(
-            delayed(_race_all)(model, dataset, test_size, each) for each in seeds
-        ):
-            results.append(result)
-            done(1)
-    by_split, seconds = (
-        pd.DataFrame([result.loc[row] for result in results]).reset_index(drop=True)
-        for row in (0, 1)
+    workers = Parallel(min(thread_count(n_jobs), len(all_parts)), return_as="generator")
+    races = (
+        delayed(_race_all)(model, parts, blocks, seed + k) for k, parts in enumerate(all_parts)
     )
-    _, _, y_train, y_test = dataset.split(seed, test_size)
+    scores, seconds = [], []
+    with progress.task("Comparing", len(all_parts)) as done:
+        for found, timed in workers(races):
+            scores.append(found)
+            seconds.append(timed)
+            done(1)
+    by_split = pd.concat(scores, ignore_index=True)
+    _, _, y_train, y_test = all_parts[0].arrays
     metric = "accuracy" if dataset.task == "classification" else "r2"
-    resolution = 1 / len(y_test) if metric == "accuracy" else 0
+    resolution = blocks / len(y_test) if metric == "accuracy" else 0
+    overlap = 0 if is_fixed else len(y_test) / len(y_train)
 
     def against_all(method: str) -> pd.DataFrame:
-        return _differences(by_split, method, len(y_test) / len(y_train), resolution)
+        return _differences(by_split, method, overlap, resolution)
 
-    table = against_all("anneal").assign(fit_seconds=seconds.mean())
-    anyone_learns = bool((against_all(GUESS)["high"] < 0).any())
-    return Comparison(table, by_split, _verdict(table, anyone_learns), metric, len(dataset.y))
-
-
-def _sampled(data: Dataset, most: int, seed: int) -> Dataset:
-    if len(data.y) < _LEAST_ROWS or data.y.ndim > 1:
-        raise ValueError(f"compare needs one target and at least {_LEAST_ROWS} rows")
-    rows = np.sort(np.random.RandomState(seed).permutation(len(data.y))[:most])
-    X = getattr(data.X, "iloc", data.X)[rows]
-    return replace(data, X=X, y=data.y[rows], X_test=None, y_test=None)
+    table = against_all("anneal").assign(fit_seconds=pd.DataFrame(seconds).mean())
+    verdict = _verdict(table, bool((against_all(GUESS)["high"] < 0).any()), metric)
+    held_out = f"{all_parts[0].how}, in {f'{blocks} blocks' if is_fixed else f'{splits} splits'}"
+    return Comparison(table, by_split, verdict, metric, len(y_train) + len(y_test), held_out)
 
 
-def _race_all(model: AnnealModel, data: Dataset, test_size: float, seed: int) -> pd.DataFrame:
-    """For one split: a column for each method, with its score and its seconds."""
-    split = numeric(data.split(seed, test_size))
-    methods = candidates(configure(model, random_state=seed, n_jobs=1), split[0])
-    with threadpool_limits(1):
-        return pd.DataFrame({name: _race(each, split, data.task) for name, each in methods.items()})
+def _sample(rows: int, most: int, seed: int) -> Array:
+    return np.sort(np.random.RandomState(seed).permutation(rows)[:most])
 
 
-def _race(settings: list[Any], split: tuple[Array, ...], task: str) -> tuple[float, float]:
-    """The test score and the fitting time of the setting that does best on validation rows."""
-    X_train, X_test, y_train, y_test = split
-    validation = np.zeros(len(settings))
-    with warnings.catch_warnings():
+def _sampled_parts(data: Dataset, most: int, seed: int, test_size: float) -> Parts:
+    """Up to `most` rows on each side."""
+    parts = data.parts(seed, test_size)
+    train, test = (_sample(len(y), most, seed) for y in parts.arrays[2:])
+    groups = None if parts.groups is None else parts.groups[train]
+    X_test = getattr(parts.X_test, "iloc", parts.X_test)[test]
+    return Parts(parts.training.only(train), X_test, parts.y_test[test], groups, parts.how)
+
+
+def _race_all(
+    model: AnnealModel, parts: Parts, blocks: int, seed: int
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    """For one split: each method's score on each block of test rows, and its fitting time."""
+    X_train, X_test, y_train, y_test = numeric(parts.arrays)
+    training = replace(parts.training, X=X_train, y=y_train)
+    rounds = 1 if training.is_by_time else min(-(-4 * _VALIDATION_ROWS // len(y_train)), 4)
+    validation = [training.parts(k) for k in range(rounds)]
+    scores, seconds = {}, {}
+    with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        for k in range(min(-(-4 * _VALIDATION_ROWS // len(y_train)), 4)):
-            inner, held = split_rows(y_train, task, 0.25, k)
-            for place, setting in enumerate(settings):
-                fitted = clone(setting).fit(X_train[inner], y_train[inner])
-                validation[place] += fitted.score(X_train[held], y_train[held])
-        start = perf_counter()
-        best = clone(settings[int(validation.round(9).argmax())]).fit(X_train, y_train)
-        seconds = perf_counter() - start
-    return float(best.score(X_test, y_test)), seconds
+        for name, settings in candidates(
+            configure(model, random_state=seed, n_jobs=1), X_train
+        ).items():
+            found = [sum(_score(each, inner) for inner in validation) for each in settings]
+            start = perf_counter()
+            best = _fitted(
+                settings[int(np.round(found, 9).argmax())], X_train, y_train, parts.groups
+            )
+            seconds[name] = perf_counter() - start
+            by_row = _row_scores(y_test, best.predict(X_test), training.task)
+            # Blocks differ in size by a row, so each is weighted to keep the mean exact.
+            mean, size = by_row.mean(), by_row.size / blocks
+            scores[name] = [mean + (x - mean).sum() / size for x in np.array_split(by_row, blocks)]
+    return pd.DataFrame(scores), seconds
+
+
+def _fitted(model: Any, X: Array, y: Array, groups: Array | None) -> Any:
+    """A model that tunes itself gets the groups, also as the last step of a pipeline."""
+    name, last = getattr(model, "steps", [("", model)])[-1]
+    options = {f"{name}__groups" if name else "groups": groups}
+    return clone(model).fit(X, y, **options if has_fit_parameter(last, "groups") else {})
+
+
+def _score(model: Any, parts: Parts) -> float:
+    X_train, X_test, y_train, y_test = parts.arrays
+    if len(y_test) < 2:
+        return 0.0
+    return float(_fitted(model, X_train, y_train, parts.groups).score(X_test, y_test))
+
+
+def _row_scores(truth: Array, predicted: Array, task: str) -> Array:
+    """Their mean is the accuracy, or R²."""
+    if task == "classification":
+        return np.asarray(truth == predicted, np.float64)
+    return np.asarray(1 - (truth - predicted) ** 2 / (truth.var() or 1))
 
 
 def _differences(
@@ -175,7 +219,7 @@ def _differences(
     return pd.DataFrame(columns).rename_axis("method")
 
 
-def _verdict(table: pd.DataFrame, anyone_learns: bool) -> str:
+def _verdict(table: pd.DataFrame, anyone_learns: bool, metric: str) -> str:
     rivals = table.drop(["anneal", GUESS]).sort_values("score", ascending=False)
     better, level = rivals.index[rivals["high"] < 0], rivals.index[rivals["low"] <= 0]
     if not anyone_learns:
@@ -183,7 +227,20 @@ def _verdict(table: pd.DataFrame, anyone_learns: bool) -> str:
     if len(better):
         return f"The anneal does not help here: the {better[0]} model does measurably better."
     if len(level):
-        return f"The anneal shows no measurable gain here: it is level with the {level[0]} model."
+        low, high = rivals.loc[level[0], ["low", "high"]]
+        if max(-low, high) <= _LEVEL_WITHIN:
+            return (
+                f"The anneal shows no measurable gain here: it is level with the {level[0]} model."
+            )
+        span = (
+            f"{100 * low:+.1f} to {100 * high:+.1f} points"
+            if metric == "accuracy"
+            else f"{low:+.3f} to {high:+.3f}"
+        )
+        return (
+            f"This data cannot tell whether the anneal helps: its difference from the {level[0]} "
+            f"model may be anywhere from {span}."
+        )
     return (
         "The anneal helps here: it does measurably better than every classical model and ablation."
     )

@@ -10,8 +10,9 @@ from sklearn.utils import check_X_y
 
 from annealearn.aliases import Array
 from annealearn.features.columns import Columns
-from annealearn.io.datasets import Dataset, Split, load_dataset
+from annealearn.io.dataset import Dataset, Split
 from annealearn.io.labels import infer_task
+from annealearn.io.loading import load_dataset
 from annealearn.models.estimators import AnnealClassifier, AnnealModel, AnnealRegressor
 
 Data = Dataset | str | PathLike[str] | tuple[Any, ...]

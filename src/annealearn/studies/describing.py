@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from annealearn.io.datasets import Dataset
+from annealearn.io.dataset import Dataset
 from annealearn.models.table_model import TableModel, core_of, features_of
 
 
@@ -49,6 +49,7 @@ def describe_model(model: Any) -> dict[str, Any]:
         "observables": features.observables,
         "features": features.n_features_out_,
     }
+    found |= features.annealer_.describe()
     if core is not features:
         found |= {"readout": _one_line(core.readout_), "training_score": core.training_score_}
     return found

@@ -56,7 +56,9 @@ def _is_whole(value: object) -> bool:
 def code_version() -> str:
     """A hash of all the code and tables that a sweep's figures pass through."""
     root, digest = Path(annealearn.__file__).parent, hashlib.sha256()
-    packages = [root / name for name in ("compute", "ising", "annealers", "features", "models")]
+    packages = [
+        root / name for name in ("compute", "ising", "annealers", "features", "models", "io")
+    ]
     files = [file for package in packages for file in package.rglob("*")]
     files += [root / "studies" / f"{name}.py" for name in ("replay", "baselines", "participation")]
     for file in sorted(file for file in files if file.suffix in (".py", ".json")):

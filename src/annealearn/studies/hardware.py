@@ -33,8 +33,8 @@ def jobs_of(
     features = model.make_features()
     if not isinstance(annealer := features.part("annealer"), DWaveAnnealer):
         raise TypeError("the model's annealer must be a DWaveAnnealer; see DWaveAnnealer.replacing")
-    rows = [features.fit_encoder(X_train), *map(check_array, others)]
-    return annealer, [features.job(each) for each in rows]
+    training = features.training_job(features.fit_encoder(X_train))
+    return annealer, [training, *(features.job(check_array(X)) for X in others)]
 
 
 def estimate(
@@ -42,7 +42,7 @@ def estimate(
 ) -> "Estimate":
     """The problems, reads and QPU seconds to fit on `X_train` and predict each of the others.
 
-    Nothing is submitted. `nominal` assumes a typical Advantage chip, and needs no token.
+    Nothing is submitted. `nominal` assumes a typical chip of its kind, and needs no token.
     """
     annealer, jobs = jobs_of(model, X_train, *others)
     return annealer.estimate(*jobs, nominal=nominal)

@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from annealearn import checks, progress
 from annealearn.aliases import Array, Floats
+from annealearn.annealers import draws
 from annealearn.features.observables import participation_ratio
 from annealearn.models.table_model import TableModel, features_of
 
@@ -62,13 +63,15 @@ def participation(source: Any, X: ArrayLike | None = None) -> Participation:
     if isinstance(source, TableModel):
         X = source.columns_.transform(X)
     features = features_of(source)
-    job = features.job(check_array(X))
+    rows = check_array(X)
+    # Nothing is learned here, so a QPU's reads of the training rows serve, and cost nothing.
+    job = replace(features.job(rows), row_keys=draws.later_keys(rows, None))
     shots = None if features.annealer_.has_exact_distributions else job.shots
     job = replace(job, shots=shots, reduce=_Summarise(job.encoding.per_row, shots))
     ratios, total = np.empty(len(job.rows)), np.zeros(())
     with progress.task("Participation ratio", len(ratios)) as done:
-        for rows, found in features.annealer_.run(job):
-            ratios[rows], total = found[:, 0], sum((x for x in found[:, 1] if x is not None), total)
+        for some, found in features.annealer_.run(job):
+            ratios[some], total = found[:, 0], sum((x for x in found[:, 1] if x is not None), total)
             done(len(found))
     of_mean = participation_ratio(total / len(ratios)).mean()
     return Participation(ratios, float(ratios.mean()), float(of_mean))

@@ -16,7 +16,7 @@ from annealearn.annealers.simulator.annealer import sample
 from annealearn.compute.threads import map_threads, thread_count
 from annealearn.features.encoder import Encoder, PooledEncoding
 from annealearn.features.store import Store, memory_budget, open_store
-from annealearn.io.datasets import Split
+from annealearn.io.dataset import Split
 from annealearn.models.estimators import AnnealModel
 from annealearn.studies.baselines import linear_on_components
 from annealearn.studies.fingerprint import fingerprint
@@ -26,7 +26,10 @@ Metrics = dict[str, float | None]
 
 
 def score_all(
-    models: Sequence[AnnealModel], split: Split, linear: dict[str, dict[str, float]]
+    models: Sequence[AnnealModel],
+    split: Split,
+    groups: Array | None,
+    linear: dict[str, dict[str, float]],
 ) -> Iterator[Metrics]:
     """The models must share their encoder's and annealer's settings.
 
@@ -40,16 +43,14 @@ def score_all(
     with ExitStack() as stack:
         if can_replay:
             replay = _Replay(features.annealer_)
-            for rows in (X_train, X_test):
-                budget = (
-                    memory_budget(models[0].memory_gb) * len(rows) / (len(X_train) + len(X_test))
-                )
-                replay.remember(features.job(rows), stack, 0.75 * budget)
+            for job in (features.training_job(X_train), features.job(X_test)):
+                share = len(job.rows) / (len(X_train) + len(X_test))
+                replay.remember(job, stack, 0.75 * share * memory_budget(models[0].memory_gb))
             features.annealer_ = replay
         ratios = None
         for model in models:
             fitted = clone(model).set_params(encoder=_Fitted(encoder), annealer=features.annealer_)
-            fitted.fit(X_train, y_train)
+            fitted.fit(X_train, y_train, groups=groups)
             ratios = ratios or participation(features, X_train)
             readout = model.seeded_readout(fitted.features_.seed_)
             if (key := fingerprint(encoder, readout)) not in linear:

@@ -16,10 +16,11 @@ import sklearn
 from sklearn.base import BaseEstimator
 
 from annealearn import checks, progress
-from annealearn.annealers import cluster
+from annealearn.aliases import Array
+from annealearn.annealers.cluster import connect
 from annealearn.features.tiles import default_gamma
 from annealearn.io.database import Format, open_database
-from annealearn.io.datasets import Split
+from annealearn.io.dataset import Split
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure, tiles_of
 from annealearn.studies.data import Data, as_dataset, default_model, numeric
@@ -91,14 +92,15 @@ def sweep(
         One row for each point and repeat, in the grid's order. Scores are accuracy or R².
     """
     dataset = as_dataset(data, model)
-    split = numeric(dataset.split(checks.whole("seed", seed, least=0, most=2**31), test_size))
-    data_hash = fingerprint(split)
+    parts = dataset.parts(checks.whole("seed", seed, least=0, most=2**31), test_size)
+    split, groups = numeric(parts.arrays), parts.groups
+    data_hash = fingerprint(split) if groups is None else fingerprint(split, groups)
     points = _points(model or default_model(dataset), grid, repeats, seed, data_hash)
     with open_database(None if path is None else Path(path), RESULTS) as database:
         known = {row["key"] for row in database.execute("SELECT key FROM results")}
         missing = {point.key: point for point in points if point.key not in known}
         with progress.task("Sweep", sum(map(_effort, missing.values()))) as done:
-            for point, metrics in _compute(list(missing.values()), split):
+            for point, metrics in _compute(list(missing.values()), split, groups):
                 with sklearn.config_context(print_changed_only=False):
                     described = " ".join(
                         BaseEstimator.__repr__(point.model, N_CHAR_MAX=10**6).split()
@@ -182,33 +184,31 @@ def _effort(point: _Point) -> float:
     return 2.0 ** min(graph.n_qubits, 40) if graph else 1.0
 
 
-def _compute(points: list[_Point], split: Split) -> Iterator[tuple[_Point, Metrics]]:
-    groups = defaultdict(list)
+def _compute(
+    points: list[_Point], split: Split, groups: Array | None
+) -> Iterator[tuple[_Point, Metrics]]:
+    anneals = defaultdict(list)
     for point in points:
-        groups[fingerprint(point.model.encoder, point.model.annealer)].append(point)
+        anneals[fingerprint(point.model.encoder, point.model.annealer)].append(point)
     address = getattr(points[0].model.annealer, "scheduler", None) if points else None
-    if address is None or len(groups) == 1:  # a lone anneal is better shared out by rows
+    if address is None or len(anneals) == 1:  # a lone anneal is better shared out by rows
         linear: dict[str, dict[str, float]] = {}
-        for group in groups.values():
-            yield from zip(
-                group, score_all([point.model for point in group], split, linear), strict=True
-            )
+        for alike in anneals.values():
+            models = [point.model for point in alike]
+            yield from zip(alike, score_all(models, split, groups, linear), strict=True)
         return
-    with cluster.connect(address) as client:
-        from distributed import as_completed
-
-        shared = cluster.share(client, split)
+    with connect(address) as cluster:
+        shared = cluster.share((split, groups))
         tasks = {
-            client.submit(
-                _score_on_worker, [point.model for point in group], shared, pure=False
-            ): group
-            for group in groups.values()
+            cluster.submit(_score_on_worker, [point.model for point in alike], shared): alike
+            for alike in anneals.values()
         }
-        for task in as_completed(tasks, loop=client.loop):
-            yield from zip(tasks[task], task.result(), strict=True)
+        while tasks:
+            task = cluster.first_finished(list(tasks))
+            yield from zip(tasks.pop(task), task.result(), strict=True)
 
 
-def _score_on_worker(models: list[AnnealModel], split: Split) -> list[Metrics]:
+def _score_on_worker(models: list[AnnealModel], data: tuple[Split, Array | None]) -> list[Metrics]:
     return list(
-        score_all([configure(model, scheduler=None, n_jobs=1) for model in models], split, {})
+        score_all([configure(model, scheduler=None, n_jobs=1) for model in models], *data, {})
     )

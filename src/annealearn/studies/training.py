@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 from annealearn.aliases import Array
-from annealearn.io.datasets import Dataset
+from annealearn.io.dataset import Dataset
 from annealearn.io.text import listed
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.table_model import TableModel
@@ -42,9 +42,12 @@ def train(
     baselines: bool = True,
 ) -> Training:
     start = perf_counter()
-    X_train, X_test, y_train, y_test = split = data.split(seed, test_size)
+    parts = data.parts(seed, test_size)
+    X_train, X_test, y_train, y_test = split = parts.arrays
     is_table = hasattr(X_train, "iloc")
-    fitted = (TableModel(model, data.target) if is_table else clone(model)).fit(X_train, y_train)
+    fitted = (TableModel(model, data.target) if is_table else clone(model)).fit(
+        X_train, y_train, groups=parts.groups
+    )
     core: AnnealModel = fitted.model_ if is_table else fitted
     name, metric = (
         ("accuracy", accuracy_score) if data.task == "classification" else ("r2", r2_score)
@@ -61,6 +64,7 @@ def train(
         "task": data.task,
         "train_rows": len(y_train),
         "test_rows": len(y_test),
+        "held_out": parts.how,
         "features": core.features_.n_features_out_,
         f"train_{name}": core.training_score_,
         f"test_{name}": float(metric(y_test, predictions)) if is_scored else None,
@@ -77,7 +81,7 @@ def train(
         split, readout = numeric(split), core.seeded_readout(core.features_.seed_)
         found = {
             "linear": linear_on_components(core.features_.encoder_, readout, split),
-            "tuned_linear": tuned_linear(data.task, split),
+            "tuned_linear": tuned_linear(data.task, split, parts.groups),
         }
         for baseline, scores in found.items():
             summary |= {f"{baseline}_{part}_{name}": x for part, x in (scores or {}).items()}

@@ -18,6 +18,7 @@ from annealearn.annealers.dwave.errors import BudgetError
 from annealearn.annealers.dwave.record import Record, open_record
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import row_slices
+from annealearn.ising.devices import chip_named_in
 
 if TYPE_CHECKING:
     from annealearn.annealers.dwave.campaign import Campaign, Estimate
@@ -46,8 +47,17 @@ class DWaveAnnealer(Annealer):
         The SQLite file of all submissions and answers. It belongs to one solver.
     spin_reversals : int
         Split the reads over this many random spin-reversal transforms, to average out biases.
+    chip : str, optional
+        The chip that the model was designed for, such as "Advantage2_system1". No other is used,
+        unless `solver` names it.
     solver, profile, config_file : optional
         As Ocean takes them. The token always comes from Ocean's own configuration.
+
+    Attributes
+    ----------
+    solver_ : (str, str or None), or None
+        Set by the first run, and binding from then on: the solver's name, and the chip that it
+        imitates if it is a local QPU. None if only the record knows.
     """
 
     def __init__(
@@ -58,6 +68,7 @@ class DWaveAnnealer(Annealer):
         budget: float | None = None,
         record: str | PathLike[str] = "qpu-record.sqlite",
         spin_reversals: int = 0,
+        chip: str | None = None,
         solver: str | None = None,
         profile: str | None = None,
         config_file: str | PathLike[str] | None = None,
@@ -67,6 +78,7 @@ class DWaveAnnealer(Annealer):
         self.budget = budget
         self.record = record
         self.spin_reversals = spin_reversals
+        self.chip = chip
         self.solver = solver
         self.profile = profile
         self.config_file = config_file
@@ -92,6 +104,7 @@ class DWaveAnnealer(Annealer):
             )
         is_slow = min(simulator.times()) >= _SHORTEST_STANDARD_ANNEAL
         settings.setdefault("mode", "standard" if is_slow else "fast")
+        settings.setdefault("chip", chip_named_in(schedule.name))
         return cls(simulator.time, **settings)
 
     def check_settings(self) -> None:
@@ -100,6 +113,15 @@ class DWaveAnnealer(Annealer):
             raise ValueError(f"mode must be 'fast' or 'standard', got {self.mode!r}")
         checks.number("budget", 0 if self.budget is None else self.budget)
         checks.whole("spin_reversals", self.spin_reversals, least=0, most=1000)
+        if self.chip is not None and not chip_named_in(str(self.chip)):
+            raise ValueError(f"chip must be a name such as 'Advantage2_system1', got {self.chip!r}")
+
+    def follow(self, settings: Annealer | None) -> None:
+        # Whichever of the two was changed last holds.
+        if (budget := getattr(settings, "budget", None)) != getattr(self, "_followed_budget", None):
+            self.budget = self._followed_budget = budget
+        for name in ("profile", "config_file"):
+            setattr(self, name, getattr(settings, name, None) or getattr(self, name))
 
     def run(self, job: Job) -> Chunks:
         campaign, places = self._campaign(job)
@@ -115,13 +137,14 @@ class DWaveAnnealer(Annealer):
                     )
                 with self._exclusive_service(record) as service:
                     campaign.complete(record, service, self.budget)
+            self.solver_ = self._known_solver(record)
             outcomes = [campaign.outcomes(record, x) for x in campaign.experiments]
         return _reduced(job, outcomes, places.reshape(len(job.rows), -1))
 
     def estimate(self, *jobs: Job, nominal: bool = False) -> "Estimate":
         """What these jobs would cost, run one after the other, beyond what the record holds.
 
-        Asking the service for its solver is free. `nominal` assumes a typical Advantage chip in
+        Asking the service for its solver is free. `nominal` assumes a typical chip of its kind in
         its place, and needs no token.
         """
         from annealearn.annealers.dwave.campaign import Estimate
@@ -130,11 +153,22 @@ class DWaveAnnealer(Annealer):
         campaigns = [self._campaign(job)[0] for job in jobs]
         with self._open(create=False) as record:
             if nominal:
-                chip = nominal_chip()
+                chip = nominal_chip(self._design())
             else:
                 with closing(self._service(record)) as service:
                     chip = service.chip()
             return Estimate.total([campaign.plan(record, chip)[1] for campaign in campaigns])
+
+    def describe(self) -> dict[str, object]:
+        known, exists = getattr(self, "solver_", None), Path(self.record).exists()
+        if exists:
+            with open_record(Path(self.record)) as record:
+                known = known or record.solver()
+        return {
+            "solver": known and known[0],
+            "rehearsal": known and known[1] is not None,
+            "record": f"{self.record}{'' if exists else ' (missing)'}",
+        }
 
     def is_recorded(self, *jobs: Job) -> bool:
         with self._open(create=False) as record:
@@ -176,7 +210,21 @@ class DWaveAnnealer(Annealer):
 
     def _open(self, create: bool) -> Any:
         path = Path(self.record)
+        if hasattr(self, "solver_") and not path.exists():
+            raise FileNotFoundError(
+                f"this model's QPU record is missing: {path}. Put it beside the model file, or say "
+                "where it is with load(record=...) or --record"
+            )
         return open_record(path if create or path.exists() else None, create)
+
+    def _known_solver(self, record: Record) -> tuple[str, str | None] | None:
+        """That of the record, which must be the one that this model was measured on."""
+        recorded, own = record.solver(), getattr(self, "solver_", None)
+        if (own and recorded not in (None, own)) or (
+            hasattr(self, "solver_") and not (own or recorded)
+        ):
+            raise ValueError(f"{self.record} is not the record that this model was measured with")
+        return recorded or own
 
     def _account(self, record: Record) -> "Account":
         """Refuses to mix two solvers in a record, above all a rehearsal with the real thing."""
@@ -184,21 +232,28 @@ class DWaveAnnealer(Annealer):
 
         config_file = None if self.config_file is None else os.fspath(self.config_file)
         account = Account.load(config_file, self.profile, self.solver)
-        if (known := record.solver()) is not None:
+        if (known := self._known_solver(record)) is not None:
             name, is_local = known[0], known[1] is not None
             other_place = account.has_token and account.is_local != is_local
-            if other_place or account.solver_name not in (None, name):
+            is_named = account.is_solver_chosen or account.is_local
+            if other_place or (is_named and account.solver_name not in (None, name)):
                 raise ValueError(
                     f"{self.record} holds {'simulated ' * is_local}answers from {name}, but another "
-                    "solver is configured; give it a record of its own"
+                    "solver is configured. A model stays on its solver; for another, fit a new "
+                    "one with a record of its own"
                 )
         return account
+
+    def _design(self) -> str | None:
+        """The chip to insist on. A choice by the user, or an earlier run, has settled that."""
+        is_settled = self.solver or hasattr(self, "solver_")
+        return None if is_settled or self.chip is None else chip_named_in(self.chip)
 
     def _service(self, record: Record) -> "Service":
         from annealearn.annealers.dwave.service import Service
 
-        known = record.solver()
-        return Service(self._account(record), known and known[0])
+        known = self._known_solver(record)
+        return Service(self._account(record), known and known[0], self._design())
 
     @contextmanager
     def _exclusive_service(self, record: Record) -> Iterator["Service"]:

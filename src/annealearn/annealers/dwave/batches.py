@@ -13,6 +13,11 @@ from annealearn.compute.threads import row_slices
 from annealearn.ising.graph import Graph
 
 
+def time_as_run(nanoseconds: float, mode: str) -> float:
+    """D-Wave rounds a standard anneal to 10 ns."""
+    return float(round(nanoseconds, -1) if mode == "standard" else nanoseconds)
+
+
 @dataclass(frozen=True)
 class Experiment:
     """What must match for a measurement to be used again. `time` is in ns."""
@@ -21,6 +26,9 @@ class Experiment:
     mode: str
     time: float
     spin_reversed: bool
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "time", time_as_run(self.time, self.mode))
 
     def parameters(self, reads: int) -> dict[str, Any]:
         return {

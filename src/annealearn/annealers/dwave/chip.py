@@ -8,6 +8,7 @@ import numpy as np
 
 from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.dwave.packing import pack
+from annealearn.ising.devices import chip_named_in, topology_of
 from annealearn.ising.graph import Graph
 
 Qubits = Integers
@@ -31,6 +32,13 @@ class Chip:
         self.solver, self.properties = solver, solver.properties
         self.name: str = solver.name
         self.graph_id: str | None = solver.graph_id
+        self.simulated_chip: str | None = solver.properties.get("simulated_chip")
+
+    def stands_for(self, design: str) -> bool:
+        """Whether it is this chip. A local QPU stands in for any of its topology."""
+        if self.simulated_chip:
+            return topology_of(self.simulated_chip) == topology_of(design)
+        return chip_named_in(self.name) == design
 
     def places(self, graph: Graph) -> Qubits:
         """(copies, qubits): disjoint places for the graph."""

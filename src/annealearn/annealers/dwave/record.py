@@ -71,18 +71,25 @@ class Record:
         return [Ticket(*row) for row in self._database.execute(query, [SENDING, SENT, LOST])]
 
     def experiments(self) -> list[Experiment]:
+        return list(dict.fromkeys(self._experiments_by_text().values()))
+
+    def _experiments_by_text(self) -> dict[str, Experiment]:
+        """Times that round alike are one experiment, so several texts may mean it."""
         query = "SELECT DISTINCT experiment FROM submissions WHERE state = ? ORDER BY 1"
-        found = [json.loads(row[0]) for row in self._database.execute(query, [ANSWERED])]
-        return [
-            Experiment(Graph(x["edges"], x["qubits"]), x["mode"], x["time_ns"], x["spin_reversed"])
-            for x in found
-        ]
+        found = {row[0]: json.loads(row[0]) for row in self._database.execute(query, [ANSWERED])}
+        return {
+            text: Experiment(
+                Graph(x["edges"], x["qubits"]), x["mode"], x["time_ns"], x["spin_reversed"]
+            )
+            for text, x in found.items()
+        }
 
     def answered(self, experiment: Experiment) -> Iterator[tuple[str, Batch]]:
         """Labels and batches, oldest first."""
-        query = """SELECT label, parameters, keys, terms, places, signs FROM submissions
-            WHERE experiment = ? AND state = ? ORDER BY number"""
-        for row in self._database.execute(query, [_text(experiment), ANSWERED]):
+        texts = [text for text, x in self._experiments_by_text().items() if x == experiment]
+        query = f"""SELECT label, parameters, keys, terms, places, signs FROM submissions
+            WHERE experiment IN ({", ".join("?" * len(texts))}) AND state = ? ORDER BY number"""
+        for row in self._database.execute(query, [*texts, ANSWERED]):
             keys = np.frombuffer(row["keys"], "<u8").copy()
             columns = {"terms": "<f8", "places": "<i8", "signs": "i1"}
             arrays = [
@@ -103,7 +110,7 @@ class Record:
             "written_at": ticket.written_at,
             "solver": chip.name,
             "graph_id": chip.graph_id,
-            "simulated_chip": chip.properties.get("simulated_chip"),
+            "simulated_chip": chip.simulated_chip,
             "experiment": _text(batch.experiment),
             "parameters": json.dumps(batch.experiment.parameters(batch.reads)),
             "seconds": batch.seconds(chip),

@@ -5,9 +5,9 @@ import math
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from annealearn import checks
 from annealearn.annealers.dwave.batches import Batch
@@ -24,8 +24,10 @@ with checks.needs_extra("dwave"):
 
 Result = TypeVar("Result")
 
+_SEE_SOLVERS = "`dwave solvers --list` shows what is on offer"
 _TRIES = 7
-_REFUSALS = (400, 403, 404, 409, 410)
+_REFUSALS = (400, 403, 404, 409, 410, 415)
+REHEARSAL_TOKEN = "local-rehearsal"
 
 
 class Refused(QPUError):
@@ -49,6 +51,7 @@ class Account:
     """Ocean's configuration, read without a connection."""
 
     config: dict[str, Any]
+    is_solver_chosen: bool  # for this job, and not just as the configuration's default
 
     @classmethod
     def load(cls, config_file: str | None, profile: str | None, solver: str | None) -> "Account":
@@ -65,7 +68,7 @@ class Account:
             raise QPUError(
                 f"cannot read Ocean's configuration file: {type(error).__name__}"
             ) from None
-        return cls(config)
+        return cls(config, bool(solver))
 
     @property
     def has_token(self) -> bool:
@@ -73,7 +76,8 @@ class Account:
 
     @property
     def is_local(self) -> bool:
-        return urlsplit(self.config.get("endpoint") or "").hostname in ("127.0.0.1", "localhost")
+        """A loopback address alone proves nothing: it may be a tunnel to the real service."""
+        return self.config.get("token") == REHEARSAL_TOKEN
 
     @property
     def solver_name(self) -> str | None:
@@ -83,9 +87,13 @@ class Account:
 
 
 class Service:
-    """Close it after use. No error that it raises holds the token."""
+    """Close it after use. No error that it raises holds the token.
 
-    def __init__(self, account: Account, solver_name: str | None) -> None:
+    It uses the solver of this name if one is given, and only a solver that is the `design` chip if
+    that is given. Ocean's configuration decides the rest.
+    """
+
+    def __init__(self, account: Account, solver_name: str | None, design: str | None) -> None:
         if not account.has_token:
             raise QPUError(
                 "no D-Wave token is configured; run `dwave setup` or set DWAVE_API_TOKEN, or "
@@ -104,20 +112,44 @@ class Service:
         # No solver is needed yet: answers can be fetched while it is offline or retired.
         self._client = self._once(lambda: Client.from_config(**account.config | overrides))
         self._problems = api.Problems.from_config(self._client.config)
-        self._solver_name = solver_name
+        self._solver_name, self._design = solver_name, design
+        self._is_chosen = account.is_solver_chosen
 
     def close(self) -> None:
         self._problems.close()
         self._client.close()
 
     def chip(self) -> Chip:
-        """The configured solver as it is now, not as Ocean's cache has it. Always the same one."""
-        wanted = dict(self._client.config.solver)
-        if self._solver_name:
-            wanted["name"] = self._solver_name
-        chip = Chip(self._retry(lambda: self._client.get_solver(refresh=True, **wanted)))
-        self._solver_name = chip.name
-        return chip
+        """The solver as it is now, not as Ocean's cache has it. Always the same one."""
+        named = {"name": self._solver_name} if self._solver_name else {}
+        offered = self._offered(**dict(self._client.config.solver) | named)
+        if not self._is_chosen and (named or self._design) and not self._suitable(offered):
+            offered = self._offered(**named)
+        if not offered:
+            raise Refused(
+                f"{self._solver_name or 'the solver asked for'} is not available; {_SEE_SOLVERS}"
+            )
+        if not (suitable := self._suitable(offered)):
+            among = "its record belongs to" if named else "the solvers on offer are"
+            raise Refused(
+                f"this model was designed for {self._design}, but {among} "
+                f"{', '.join(chip.name for chip in offered)}. Design it for one of those, with "
+                "Schedule.device(NAME) or --schedule NAME, or run it there as it is, with "
+                "solver=NAME or --solver NAME"
+            )
+        self._solver_name = suitable[0].name
+        return suitable[0]
+
+    def _offered(self, **filters: Any) -> list[Chip]:
+        def fetch() -> list[Chip]:
+            with suppress(exceptions.SolverNotFoundError):
+                return list(map(Chip, self._client.get_solvers(refresh=True, **filters)))
+            return []
+
+        return self._retry(fetch)
+
+    def _suitable(self, chips: list[Chip]) -> list[Chip]:
+        return [chip for chip in chips if self._design is None or chip.stands_for(self._design)]
 
     def submit(self, batch: Batch, chip: Chip, label: str) -> str:
         """Send once, and return the problem's id."""
@@ -184,10 +216,6 @@ class Service:
             return request()
         except (exceptions.SolverAuthenticationError, api.exceptions.ResourceAuthenticationError):
             failure = Refused("D-Wave rejected the token; check it with `dwave ping`")
-        except exceptions.SolverNotFoundError as error:
-            failure = Refused(
-                self._scrubbed(f"{error}; `dwave solvers --list` shows what is on offer")
-            )
         except (requests.RequestException, exceptions.SAPIError, ValueError) as error:
             if (code := getattr(error, "error_code", None)) in _REFUSALS:
                 kind = NotFound if code in (404, 410) else Refused

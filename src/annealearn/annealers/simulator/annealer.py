@@ -46,7 +46,7 @@ class Simulator(Annealer):
     realisations : int
         How many draws of the disorder are averaged.
     disorder_seed : int
-        With a row's values, it decides those draws.
+        With a row's key, it decides those draws.
     readout_error : float
         The chance that each bit is misread.
     n_jobs : int
@@ -61,7 +61,7 @@ class Simulator(Annealer):
 
     def __init__(
         self,
-        time: float | Sequence[float] = 2.0,
+        time: float | Sequence[float] = 3.0,
         schedule: Schedule | None = None,
         *,
         tol: float = 1e-4,
@@ -147,6 +147,10 @@ class Simulator(Annealer):
                     break
                 suited.tol = max(suited.tol / 100, SMALLEST_TOL)
         return suited
+
+    @property
+    def has_own_noise(self) -> bool:
+        return bool(self.disorder)
 
     def resolution(self) -> float:
         return self.tol

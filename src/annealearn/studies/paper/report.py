@@ -7,8 +7,10 @@ from os import PathLike
 from pathlib import Path
 
 from annealearn import __version__
-from annealearn.io.atomic import check_writable, write_atomically
-from annealearn.io.datasets import Dataset, load_dataset
+from annealearn.io import replacing
+from annealearn.io.atomic import write_atomically
+from annealearn.io.dataset import Dataset
+from annealearn.io.loading import load_dataset
 from annealearn.io.output import write_frame
 from annealearn.models import SoftmaxReadout
 from annealearn.studies.paper import figures, runs
@@ -37,17 +39,19 @@ def reproduce_paper(
     quick: bool = False,
     record: str | PathLike[str] | None = None,
     scope: runs.Scope | None = None,
+    force: bool = False,
 ) -> list[Claim]:
     """Write the figures as PNG, PDF and CSV, and `report.html`, to the folder `out`.
 
     A run resumes from `out`/results.sqlite. Without `mnist`, only the Digits part runs. `record`
-    is a QPU record, whose runs of `presets.paper_digits` become the hardware points.
+    is a QPU record, whose runs of `presets.paper_digits` become the hardware points. Files
+    of these names that hold something else are replaced only with `force`.
     """
     folder = Path(out)
     if mnist is not None and not isinstance(mnist, Dataset):
         mnist = load_dataset(mnist)
     folder.mkdir(parents=True, exist_ok=True)
-    check_writable(folder / "report.html")
+    _check_folder(folder, force)
     hardware = None
     if record is not None:
         from annealearn.studies.paper.hardware import hardware_points
@@ -71,6 +75,24 @@ def reproduce_paper(
     with write_atomically(folder / "report.html") as file:
         file.write(_page(results, mnist, claims, pictures).encode())
     return claims
+
+
+def _check_folder(folder: Path, force: bool) -> None:
+    table = replacing.table(
+        "one of the paper's tables", lambda x: "test_score" in x or "qubit_i" in x
+    )
+    kinds = {
+        "report.html": replacing.marked("this report", b"arXiv:2601.09938, reproduced"),
+        "hardware.csv": table,
+    }
+    for name in (*figures.ON_DIGITS, *figures.ON_MNIST):
+        kinds |= {
+            f"{name}.png": replacing.PLOT,
+            f"{name}.pdf": replacing.PLOT,
+            f"{name}.csv": table,
+        }
+    for name, kind in kinds.items():
+        replacing.check_replaceable(folder / name, kind, force)
 
 
 def _picture(path: Path, caption: str, is_single: bool) -> str:

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from annealearn import checks
 from annealearn.aliases import Array, Floats
+from annealearn.annealers.dwave.batches import time_as_run
 from annealearn.annealers.dwave.chip import Chip, Program
 from annealearn.annealers.simulator.connected_parts import cluster_labels, read_spins
 from annealearn.annealers.simulator.solve import Dynamics, solve
 from annealearn.compute.threads import thread_count
+from annealearn.ising.devices import topology_of
 from annealearn.ising.problems import Problems
 from annealearn.ising.schedule import Schedule
 
@@ -27,6 +29,27 @@ ENERGY_SCALE = 0.8
 LONGEST_COHERENT_ANNEAL = 0.05  # µs
 STAND_IN_BETA = 3.0
 
+
+def _timing(programming: float, delay: float, readout: dict[int, float]) -> dict[str, Any]:
+    """In µs, close to what each chip reports. `readout` is by the number of qubits read."""
+    return {
+        "version": "1.0.0",
+        "typical_programming_time": programming,
+        "default_programming_thermalization": 1000.0,
+        "default_annealing_time": 20.0,
+        "default_readout_thermalization": 0.0,
+        "readout_time_model": "pwl_log_log",
+        "readout_time_model_parameters": np.log10([*readout, *readout.values()]).tolist(),
+        "qpu_delay_time_per_sample": delay,
+        "reverse_annealing_with_reinit_prog_time_delta": 0.0,
+        "reverse_annealing_without_reinit_prog_time_delta": 0.0,
+        "reverse_annealing_with_reinit_delay_time_delta": 0.0,
+        "reverse_annealing_without_reinit_delay_time_delta": 0.0,
+        "decorrelation_max_nominal_anneal_time": 2000.0,
+        "decorrelation_time_range": [500.0, 10_000.0],
+    }
+
+
 _CHIPS: dict[str, dict[str, Any]] = {
     "pegasus": {
         "simulated_chip": "Advantage_system7.1",
@@ -34,6 +57,7 @@ _CHIPS: dict[str, dict[str, Any]] = {
         "num_qubits": 5760,
         "h_range": [-4.0, 4.0],
         "per_qubit_coupling_range": [-18.0, 15.0],
+        "problem_timing_data": _timing(17_700.0, 20.6, {1: 17, 8: 78, 500: 210, 5000: 232}),
     },
     "zephyr": {
         "simulated_chip": "Advantage2_system1",
@@ -41,11 +65,14 @@ _CHIPS: dict[str, dict[str, Any]] = {
         "num_qubits": 4800,
         "h_range": [-6.0, 6.0],
         "per_group_coupling_range": [-13.0, 10.0],
+        "problem_timing_data": _timing(
+            33_640.0, 60.6, {1: 23.3, 7: 44.7, 43: 61, 338: 97.8, 4600: 97.9}
+        ),
     },
 }
 _DEAD_QUBITS = {"pegasus": 0.015, "zephyr": 0.04}
 _PARAMETERS = ("num_reads", "annealing_time", "fast_anneal", "auto_scale", "answer_mode")
-# Times are in µs, close to those that D-Wave publishes for Advantage_system7.1.
+# Times are in µs.
 _PROPERTIES = {
     "category": "qpu",
     "supported_problem_types": ["ising", "qubo"],
@@ -59,27 +86,11 @@ _PROPERTIES = {
     "default_programming_thermalization": 1000.0,
     "default_readout_thermalization": 0.0,
     "problem_run_duration_range": [0.0, 1e6],
-    "problem_timing_data": {
-        "version": "1.0.0",
-        "typical_programming_time": 17_700.0,
-        "default_programming_thermalization": 1000.0,
-        "default_annealing_time": 20.0,
-        "default_readout_thermalization": 0.0,
-        "readout_time_model": "pwl_log_log",
-        "readout_time_model_parameters": np.log10([1, 8, 500, 5000, 17, 78, 210, 232]).tolist(),
-        "qpu_delay_time_per_sample": 20.6,
-        "reverse_annealing_with_reinit_prog_time_delta": 0.0,
-        "reverse_annealing_without_reinit_prog_time_delta": 0.0,
-        "reverse_annealing_with_reinit_delay_time_delta": 0.0,
-        "reverse_annealing_without_reinit_delay_time_delta": 0.0,
-        "decorrelation_max_nominal_anneal_time": 2000.0,
-        "decorrelation_time_range": [500.0, 10_000.0],
-    },
 }
 
 
-def nominal_chip() -> Chip:
-    return ModelChip("pegasus", 0, 0).chip
+def nominal_chip(design: str | None) -> Chip:
+    return ModelChip(topology_of(design or ""), 0, 0).chip
 
 
 class ModelChip:
@@ -115,6 +126,9 @@ class ModelChip:
     def answer(self, problem: dict[str, Any], random: np.random.Generator) -> dict[str, Any]:
         """Raises ValueError, with the reason, where the service would fail the problem."""
         parameters, is_qubo = problem["params"], problem["type"] == "qubo"
+        if "annealing_time" in parameters and not parameters.get("fast_anneal"):
+            rounded = time_as_run(1000 * parameters["annealing_time"], "standard") / 1000
+            parameters = parameters | {"annealing_time": rounded}
         if unknown := set(parameters) - set(_PARAMETERS):
             raise ValueError(f"unknown parameters: {sorted(unknown)}")
         linear, quadratic = (

@@ -20,6 +20,7 @@ import numpy as np
 
 from annealearn import checks
 from annealearn.annealers.dwave.local.model import ModelChip
+from annealearn.annealers.dwave.service import REHEARSAL_TOKEN as TOKEN
 from annealearn.io.atomic import write_atomically
 
 with checks.needs_extra("dwave"):
@@ -29,7 +30,6 @@ with checks.needs_extra("dwave"):
 
 logger = logging.getLogger("annealearn")
 
-TOKEN = "local-rehearsal"
 STAGES = ("solver", "before_accepting", "after_accepting", "list", "answer")
 _MOST_BYTES = 2**26
 

@@ -1,67 +1,21 @@
-"""Labelled data from a name, a file or a folder, and how it is split."""
+"""Labelled data from a name, a file or a folder."""
 
-import math
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from annealearn import checks
 from annealearn.aliases import Array
 from annealearn.io.arrays import flat, read_npz
+from annealearn.io.dataset import Dataset
 from annealearn.io.idx import find_idx_pair, is_idx, read_idx_pair
 from annealearn.io.labels import checked_task, infer_task
 from annealearn.io.names import name_key
 from annealearn.io.sources import locate, npz_array, npz_table, open_table
-
-Split = tuple[Any, Any, Array, Array]
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Rows `X` (an array, or a DataFrame if they came from a table) and their labels `y`.
-
-    `X_test` and `y_test` are set if the source has a test part of its own.
-    """
-
-    X: Any
-    y: Array
-    X_test: Any = None
-    y_test: Array | None = None
-    name: str = "data"
-    task: str = "classification"
-    target: str = "y"
-    image_shape: tuple[int, ...] | None = None
-    unlabelled_rows: int = 0
-    left_out: dict[str, str] = field(default_factory=dict)
-
-    def split(self, seed: int = 0, test_size: float = 0.25) -> Split:
-        """X_train, X_test, y_train, y_test: the source's own parts, or else a random split."""
-        if self.y_test is not None:
-            return self.X, self.X_test, self.y, self.y_test
-        train, test = split_rows(self.y, self.task, test_size, seed)
-        rows = getattr(self.X, "iloc", self.X)
-        return rows[train], rows[test], self.y[train], self.y[test]
-
-
-def split_rows(y: Array, task: str, test_size: float, seed: int) -> tuple[Array, Array]:
-    """Classes keep their shares, and one with a single row goes to training."""
-    from sklearn.model_selection import train_test_split
-
-    wanted = math.ceil(len(y) * checks.number("test_size", test_size, most=0.9))
-    strata = (
-        np.unique(y, return_inverse=True)[1] if task == "classification" else np.zeros(len(y), int)
-    )
-    is_shared = np.bincount(strata)[strata] > 1
-    rows, kinds = np.flatnonzero(is_shared), np.unique(strata[is_shared]).size
-    if not (wanted and kinds):
-        return np.arange(len(y)), np.arange(0)
-    size = min(max(wanted, kinds), rows.size - kinds)
-    train, test = train_test_split(rows, test_size=size, random_state=seed, stratify=strata[rows])
-    return np.concatenate([train, np.flatnonzero(~is_shared)]), test
+from annealearn.io.splits import METHODS
 
 
 def load_dataset(
@@ -77,8 +31,8 @@ def load_dataset(
     test : optional
         A separate test set with the same columns.
     **reading
-        `target`, `ignore`, `categories`, `numbers`, `task`, `sheet`, `decimal` and `encoding`,
-        as on the command line.
+        `target`, `ignore`, `categories`, `numbers`, `task`, `sheet`, `decimal`, `encoding`,
+        `split` and `group`, as on the command line.
     """
     from annealearn.io import frames
 
@@ -88,8 +42,10 @@ def load_dataset(
             f"the test file is the training file, {source}; its score would mean nothing"
         )
     if (data := _load_arrays(source, options.target)) is not None:
-        if options.ignore or options.categories:
-            raise ValueError(f"{source} has no named columns for --ignore or --categories")
+        if options.ignore or options.categories or options.group or options.split not in METHODS:
+            raise ValueError(
+                f"{source} has no named columns for --ignore, --categories, --group or --split"
+            )
         if test is not None:
             if (other := _load_arrays(test, options.target)) is None:
                 raise ValueError(f"{source} holds arrays, so {test} must too")
@@ -102,13 +58,15 @@ def load_dataset(
         if data.task == "classification" and data.y.dtype.kind == "f" and (data.y % 1).any():
             y_test = None if data.y_test is None else data.y_test.astype(str)
             data = replace(data, y=data.y.astype(str), y_test=y_test)
-        return replace(data, target=options.target or data.target)
+        return replace(data, target=options.target or data.target, split_by=options.split)
     form = options.sheet, options.decimal, options.encoding
     wanted = [options.target] if options.target else []
     wanted += [*options.ignore, *options.categories, *options.numbers]
     read = frames.read_labelled(open_table(Path(source), wanted, *form), options)
     data = Dataset(read.X, read.y, name=str(source), task=read.task, target=read.target)
     data = replace(data, unlabelled_rows=int(read.unlabelled_rows), left_out=read.left_out)
+    method = options.split if options.split in METHODS else "time"
+    data = replace(data, groups=read.groups, time_column=read.time_column, split_by=method)
     if test is None:
         return data
     table = open_table(Path(test), [read.target, *read.kinds], *form)
