@@ -16,8 +16,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from annealearn import Graph, anneal
-from annealearn.annealers.simulator.solve import strength_levels
-from annealearn.annealers.simulator.strength import strengths
+from annealearn.engines.state_vector.solve import strength_levels
+from annealearn.engines.state_vector.strength import strengths
 from annealearn.ising.problems import Problems
 from benchmarks.timing import print_header, print_row
 from tests.reference import SCHEDULE_KINDS, distance, exact, random_graph, random_schedule

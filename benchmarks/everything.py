@@ -21,8 +21,9 @@ from annealearn import AnnealFeatures, Graph, Schedule, Simulator, load_dataset,
 from annealearn.compute import streams
 from annealearn.compute.sampling import sample_frequencies
 from annealearn.models import RidgeClassifierReadout, SoftmaxReadout
+from annealearn.models.estimators import features_for
 from annealearn.models.settings import configure
-from annealearn.studies import plots
+from annealearn.studies.plots import style
 from benchmarks import expert_script, peers, simulator
 from benchmarks.timing import (
     duration,
@@ -58,14 +59,14 @@ def disorder():
         return expert_script.distributions(graph, draws).reshape(300, 100, -1).mean(axis=1)
 
     run = partial(
-        Simulator(disorder=0.1, n_jobs=1).probabilities, graph, terms[:, :7], terms[:, 7:]
+        Simulator(2, disorder=0.1, n_jobs=1).probabilities, graph, terms[:, :7], terms[:, 7:]
     )
     yield "Disorder, 300 rows × 100 draws, one core", "function", run, "NumPy solver", by_hand
 
 
 def by_hand(features, X):
     """A fitted model's problems through the tuned NumPy solver. It gets our encoding and pooling."""
-    encoding, annealer = features.encoder_.encoding(), features.annealer_
+    encoding, annealer = features.encoder_, features.annealer_
     sample = encoding.problems(X[:4])
     case = peers.Case(
         sample.graph,
@@ -99,7 +100,7 @@ def encoders():
             by_hand(tiles, X[:rows]),
         )
     images = RNG.random((100, 784))
-    patches = configure(presets.images((28, 28)), n_jobs=1).make_features().fit(images)
+    patches = features_for(configure(presets.images((28, 28)), n_jobs=1)).fit(images)
     yield (
         "Patches, 100 images, one core",
         "estimator",
@@ -206,14 +207,14 @@ def mnist_job(folder):
 
 
 def plot(ratios, path):
-    figure, (axes,) = plots.panels(size=(8, 0.22 * len(ratios) + 0.8))
+    figure, (axes,) = style.panels(size=(8, 0.22 * len(ratios) + 0.8))
     axes.axvline(1, color="grey", linewidth=1)
-    axes.plot(list(ratios.values())[::-1], list(ratios)[::-1], "o", color=plots.COLOURS[0])
+    axes.plot(list(ratios.values())[::-1], list(ratios)[::-1], "o", color=style.COLOURS[0])
     axes.set_xlabel("Speed relative to the best alternative (times)")
     axes.grid(axis="y", color="#eeeeee")
     axes.margins(y=0.02)
-    plots.log_axis(axes)
-    plots.save_figure(figure, path)
+    style.log_axis(axes)
+    style.save_figure(figure, path)
 
 
 def main():

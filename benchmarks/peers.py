@@ -12,8 +12,8 @@ import numpy as np
 import scipy.sparse
 
 from annealearn import Graph, Schedule
-from annealearn.annealers.simulator.methods import FOURTH_ORDER, SIXTH_ORDER
-from annealearn.annealers.simulator.steps import Timeline
+from annealearn.engines.state_vector.methods import FOURTH_ORDER, SIXTH_ORDER
+from annealearn.engines.state_vector.steps import Timeline
 from tests.reference import distance, spins, sum_of_x
 
 

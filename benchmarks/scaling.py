@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from annealearn import AnnealClassifier, Graph, TableModel, anneal, load, presets, save
+from annealearn import AnnealClassifier, Graph, Simulator, TableModel, anneal, load, presets, save
+from annealearn.models.predicting import input_blocks
 from annealearn.models.settings import configure
-from annealearn.studies.predicting import input_blocks
+from annealearn.models.table_model import pipeline_of
 from benchmarks.simulator import make_case, ours
 from benchmarks.timing import duration, once, run_python, seconds, side_by_side
 from tests.reference import distance, exact
@@ -70,7 +71,8 @@ def memory(folder):
 def product():
     half = make_case(Graph.chain(12), 2, 2)
     whole = Graph([*half.graph.edges, *((i + 12, j + 12) for i, j in half.graph.edges)])
-    p = anneal(whole, half.couplings.reshape(1, -1), half.fields.reshape(1, -1), time=2)[0]
+    terms = half.couplings.reshape(1, -1), half.fields.reshape(1, -1)
+    p = Simulator(2, engine="state vector").probabilities(whole, *terms)[0]
     truth = np.kron(*exact(half.graph, half.couplings, half.fields, time=2))
     print(f"24 qubits against the product of two exact 12-qubit anneals: {distance(p, truth):.1e}")
 
@@ -85,18 +87,18 @@ def cluster():
         with LocalCluster(n_workers=workers, **options) as local, Client(local) as client:
             model.features_.annealer_.scheduler = local.scheduler_address
             model.predict(X[:2000])
-            times[workers], sizes = once(
-                lambda: [len(b) for _, b in model.features_.chunks(X, model.readout_.scorer())]
-            )
+            times[workers], _ = once(lambda: model.predict(X))
             if workers == 1:
-                _task_costs(client, model, X, int(np.median(sizes)), times[1] / len(X))
+                _task_costs(client, model, X, int(0.3 * len(X) / times[1]), times[1] / len(X))
     print(f"Two one-thread workers give {times[1] / times[2]:.2f}× one")
 
 
 def _task_costs(client, model, X, rows, seconds_per_row):
     """A task that only moves the bytes, so that all its time is overhead."""
     shared = len(
-        pickle.dumps((model.features_.job(X[:0]), model.features_.scaler_, model.readout_.scorer()))
+        pickle.dumps(
+            (pipeline_of(model).job(X[:0]), model.features_.scaler_, model.readout_.scorer())
+        )
     )
     print(f"Sent once for each job: {shared / 1e3:.0f} kB")
     for name, width in (

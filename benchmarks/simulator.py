@@ -15,10 +15,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from annealearn import Graph, Schedule, anneal
-from annealearn.annealers.simulator.layout import make_layout
-from annealearn.annealers.simulator.solve import Dynamics, group_by_plan
 from annealearn.compute import simd
 from annealearn.compute.jit import kernel
+from annealearn.engines.base import Dynamics
+from annealearn.engines.state_vector.layout import make_layout
+from annealearn.engines.state_vector.solve import group_by_plan
 from annealearn.ising.problems import Problems
 from benchmarks import peers
 from benchmarks.timing import duration, once, print_header, print_row, seconds, side_by_side

@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from annealearn import Graph, Schedule
-from annealearn.annealers.simulator import kernel, methods
-from annealearn.annealers.simulator.layout import make_layout
-from annealearn.annealers.simulator.probes import unit_probes
-from annealearn.annealers.simulator.steps import Timeline
+from annealearn.engines.state_vector import kernel, methods
+from annealearn.engines.state_vector.layout import make_layout
+from annealearn.engines.state_vector.probes import unit_probes
+from annealearn.engines.state_vector.steps import Timeline
 
 LAYERS = {
     1e-4: [*range(4, 30, 2), 32, 36, 40, 44, 48, 54, 60, 66, 72, 80],

@@ -27,7 +27,11 @@ def sum_of_x(qubits):
     return scipy.sparse.csr_array((np.ones(flipped.size), (np.tile(index, qubits), flipped)))
 
 
-def exact(graph, couplings, fields=None, *, time, schedule=None, rtol=1e-11):
+def exact(graph, couplings, fields=None, **settings):
+    return abs(exact_states(graph, couplings, fields, **settings)) ** 2
+
+
+def exact_states(graph, couplings, fields=None, *, time, schedule=None, rtol=1e-11, start=None):
     """SciPy's DOP853 on the Schrödinger equation, restarted at each point of the schedule."""
     schedule = schedule or Schedule.linear()
     E, X = energies(graph, couplings, fields).T, sum_of_x(graph.n_qubits)
@@ -37,10 +41,10 @@ def exact(graph, couplings, fields=None, *, time, schedule=None, rtol=1e-11):
         psi = flat.reshape(E.shape)
         return (-1j * time * (b * E * psi - a * (X @ psi))).ravel()
 
-    psi = np.full(E.size, len(E) ** -0.5, complex)
+    psi = np.full(E.size, len(E) ** -0.5, complex) if start is None else start.T.ravel() + 0j
     for span in pairwise(schedule.s):
         psi = solve_ivp(slope, span, psi, "DOP853", span[1:], rtol=rtol, atol=rtol / 1e3).y[:, -1]
-    return abs(psi.reshape(E.shape).T) ** 2
+    return psi.reshape(E.shape).T
 
 
 def distance(p, q):

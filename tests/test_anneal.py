@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from annealearn import Graph, Simulator, anneal
-from annealearn.annealers.simulator import execute
+from annealearn.engines.state_vector import execute
 from tests.reference import distance, spins
 
 CHAIN = Graph.chain(3)
@@ -49,7 +49,8 @@ def test_a_lone_row_in_the_lanes_rounds_as_in_a_batch(graph, tol):
 
 def test_a_long_anneal_run_in_pieces():
     graph, J, h = batch(Graph.chain(17), 2)
-    p = anneal(Graph([*graph.edges[:7]], 17), J[:, :7], h, time=70, n_jobs=1)
+    simulator = Simulator(70, engine="state vector", n_jobs=1)
+    p = simulator.probabilities(Graph([*graph.edges[:7]], 17), J[:, :7], h)
     part = anneal(Graph.chain(8), J[:, :7], h[:, :8], time=70)
     assert distance(p.reshape(2, 256, -1).sum(axis=2), part).max() < 2e-4
 

@@ -99,7 +99,7 @@ def test_missing_columns_and_unseen_categories(trained, cli):
 
 
 def test_long_files_go_through_in_blocks(trained, cli, monkeypatch):
-    monkeypatch.setattr("annealearn.io.delimited._CHARACTERS_PER_CHUNK", 1000)
+    monkeypatch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", 1000)
     pd.concat([trained] * 5).to_csv("long.csv")
     assert (
         csv_of(cli("predict", "m", "long.csv"))["prediction"].tolist()

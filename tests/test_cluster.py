@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from annealearn import AnnealClassifier, Graph, Simulator, Tiles, diagnostics, presets, sweep
+from annealearn.models.estimators import features_for
 from annealearn.models.settings import configure
+from annealearn.models.table_model import pipeline_of
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,6 +28,11 @@ def client():
         distributed.Client(cluster, set_as_default=False) as found,
     ):
         yield found
+
+
+def chunks_of(features, X):
+    pipeline = pipeline_of(features)
+    return pipeline.features(pipeline.job(X))
 
 
 def test_a_model_equals_the_local_one(client, digits):
@@ -70,7 +77,7 @@ def test_tasks_stay_under_dasks_size_warning(client, rng, recwarn):
 )
 def test_a_cluster_that_goes_away(digits, monkeypatch, caplog, loss, error, message):
     monkeypatch.setattr("annealearn.annealers.cluster.WAIT_FOR_ANOTHER_WORKER", 1)
-    features = presets.paper_mnist(4).make_features().fit(digits[0])
+    features = features_for(presets.paper_mnist(4)).fit(digits[0])
     options = {
         "processes": False,
         "protocol": "tcp",
@@ -79,7 +86,7 @@ def test_a_cluster_that_goes_away(digits, monkeypatch, caplog, loss, error, mess
     }
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as local:
         features.annealer_.scheduler = local.scheduler_address
-        chunks = features.chunks(digits[0])
+        chunks = chunks_of(features, digits[0])
         next(chunks)
         local.sync(local.workers[0].close if loss == "workers" else local.scheduler.close)
         with pytest.raises(error, match=message):
@@ -88,10 +95,10 @@ def test_a_cluster_that_goes_away(digits, monkeypatch, caplog, loss, error, mess
 
 
 def test_a_worker_killed_in_mid_run(client, digits):
-    features = presets.paper_mnist(9, shots=100).make_features()
+    features = features_for(presets.paper_mnist(9, shots=100))
     expected = features.fit(digits[0]).transform(digits[0])
     features.annealer_.scheduler = client.scheduler.address
-    chunks = features.chunks(digits[0])
+    chunks = chunks_of(features, digits[0])
     found = [next(chunks)[1]]
     os.kill(min(client.run(os.getpid).values()), getattr(signal, "SIGKILL", signal.SIGTERM))
     assert np.array_equal(np.concatenate(found + [block for _, block in chunks]), expected)

@@ -105,7 +105,7 @@ def test_patches_are_tiles_on_every_window_averaged(rng, shape, window):
     windows = np.lib.stride_tricks.sliding_window_view(images[3], window).reshape(
         -1, np.prod(window)
     )
-    problems = features.encoder_.tiles_.encoding().problems(windows)
+    problems = features.encoder_.tiles_.problems(windows)
     expected = (
         anneal(CHAIN, problems.couplings, problems.fields, time=3).reshape(-1, 16).mean(axis=0)
     )
@@ -141,7 +141,7 @@ def test_a_column_is_told_apart_far_out_in_its_tail(rng):
 def test_tails_change_only_the_rows_that_have_them(rng):
     X = np.r_[rng.normal(size=(99, 3)), [[0, 50, 0]]]
     clipped, compressed = (
-        Tiles(tails=x).fit(X).encoding().inputs(X).reshape(100, -1) for x in ("clip", "compress")
+        Tiles(tails=x).fit(X).inputs(X).reshape(100, -1) for x in ("clip", "compress")
     )
     assert np.flatnonzero((clipped != compressed).any(axis=1)).tolist() == [99]
 

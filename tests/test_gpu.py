@@ -36,7 +36,7 @@ def chain_case(qubits, time):
 
 def check_in_simulator():
     """Tiles of 16 amplitudes, so that few threads meet every kind of pass."""
-    from annealearn.annealers.simulator import gpu
+    from annealearn.engines.state_vector import gpu
 
     gpu._most_tile_bits, gpu._RUN_BITS = lambda itemsize: 4, 1
     for qubits in (1, 2, 4):
@@ -58,7 +58,7 @@ def test_in_the_cuda_simulator():
 def test_compiles_for_sm_90(dtype, suffix, monkeypatch):
     from numba import cuda, from_dtype, int64
 
-    from annealearn.annealers.simulator import gpu_kernel
+    from annealearn.engines.state_vector import gpu_kernel
 
     # numba-cuda asks the present card what to compile device functions for.
     card = SimpleNamespace(compute_capability=(9, 0))

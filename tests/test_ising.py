@@ -23,6 +23,8 @@ def test_edge_orders():
         (6, 7),
     )
     assert Graph.from_networkx(networkx.Graph([(2, 0), (0, 1)])).edges == ((2, 0), (0, 1))
+    assert networkx.is_isomorphic(Graph.square(2, 3).to_networkx(), networkx.grid_2d_graph(2, 3))
+    assert Graph.ring(3).to_networkx().edges[0, 2]["index"] == 2
     assert Graph.from_networkx(networkx.Graph(["ba", "ac"])) == Graph.chain(3)
 
 

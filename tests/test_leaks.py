@@ -21,7 +21,7 @@ from annealearn import (
     save,
     sweep,
 )
-from annealearn.io.dataset import Dataset
+from annealearn.datasets.dataset import Dataset
 
 SMALL = Tiles(n_tiles=16)
 

@@ -25,8 +25,8 @@ from annealearn import (
     presets,
     save,
 )
-from annealearn.io import archive
 from annealearn.models.settings import configure
+from annealearn.storage import archive
 
 DATA = Path(__file__).with_name("data")
 TILES = Tiles(Graph.ring(3), 2)

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annealearn import Graph, Schedule, anneal
-from annealearn.annealers.simulator import methods
-from annealearn.annealers.simulator.execute import Plan, execute
-from annealearn.annealers.simulator.steps import Timeline
+from annealearn import Graph, Schedule, Simulator, anneal
+from annealearn.engines.state_vector import methods
+from annealearn.engines.state_vector.execute import Plan, execute
+from annealearn.engines.state_vector.steps import Timeline
 from annealearn.ising.problems import Problems
 from tests.reference import SCHEDULE_KINDS, distance, exact, random_anneal, random_graph, spins
 
@@ -44,7 +44,8 @@ def test_sparse_graphs_with_edges_across_the_cut(rng):
     for graph in [Graph.ring(11), Graph([(0, q) for q in range(1, 12)]), Graph([(10, 2), (3, 0)])]:
         J, h = uniform_terms(rng, graph, rows=2)
         h[1] = 0
-        assert distance(anneal(graph, J, h, time=2), exact(graph, J, h, time=2)).max() <= 1e-4
+        p = Simulator(2, engine="state vector").probabilities(graph, J, h)
+        assert distance(p, exact(graph, J, h, time=2)).max() <= 1e-4
 
 
 def clique(first, last):
@@ -62,7 +63,10 @@ def clique(first, last):
 )
 def test_strength_on_any_part_of_a_graph_meets_tol(edges, couplings, time, tol):
     case = {"graph": Graph(edges), "couplings": [couplings], "time": time}
-    assert distance(anneal(**case, tol=tol), exact(**case, rtol=1e-8)) <= tol
+    whole = Simulator(time, tol=tol, engine="state vector").probabilities(
+        case["graph"], [couplings]
+    )
+    assert distance(whole, exact(**case, rtol=1e-8)) <= tol
 
 
 @pytest.mark.parametrize(
@@ -156,7 +160,8 @@ def test_uncoupled_halves_give_a_product(rng, half, has_fields):
     J, h = uniform_terms(rng, part, rows=2)
     h *= has_fields
     whole = Graph([*part.edges, *((i + half, j + half) for i, j in part.edges)])
-    p = anneal(whole, J.reshape(1, -1), h.reshape(1, -1), time=2, n_jobs=2)
+    simulator = Simulator(2, engine="state vector", n_jobs=2)
+    p = simulator.probabilities(whole, J.reshape(1, -1), h.reshape(1, -1))
     assert distance(p[0], np.kron(*exact(part, J, h, time=2))) <= 1e-4
 
 

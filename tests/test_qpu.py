@@ -32,6 +32,7 @@ from annealearn import (
     load_dataset,
     presets,
     save,
+    testing,
 )
 from annealearn.annealers.dwave.local.model import STAND_IN_BETA, ModelChip
 from annealearn.annealers.dwave.record import open_record
@@ -44,6 +45,7 @@ from annealearn.qpu import (
     QPUError,
     estimate,
     summarise_record,
+    working_graph,
 )
 from annealearn.studies.paper.hardware import hardware_points
 from tests.reference import chi_squared_p_value, energies
@@ -81,7 +83,7 @@ def test_counts_fit_the_simulator(topology, spin_reversals):
         counts = 12_000 * model.fit_transform(X)
     assert len(qpu.accepted) > 1
     assert all(problem["params"]["auto_scale"] is False for problem in qpu.accepted)
-    J = model.encoder_.encoding().problems(X).couplings
+    J = model.encoder_.problems(X).couplings
     schedule = CHIP if topology == "pegasus" else Schedule.device("Advantage2_system1", 0.8)
     assert chi_squared_p_value(counts, anneal(KITE, J, time=5, schedule=schedule)) > 1e-3
     assert (
@@ -101,7 +103,7 @@ def test_a_standard_anneal_has_the_right_bits_even_in_its_first_reads(qpu, spin_
     features(qpu, shots=3000, **settings).fit_transform(X)
     model, sent = features(qpu, shots=500, **settings), len(qpu.accepted)
     counts = 500 * model.fit_transform(X)
-    problems = model.encoder_.encoding().problems(X)
+    problems = model.encoder_.problems(X)
     weights = np.exp(-STAND_IN_BETA * energies(KITE, problems.couplings, problems.fields))
     assert chi_squared_p_value(counts, weights / weights.sum(axis=1, keepdims=True)) > 1e-3
     assert len(qpu.accepted) == sent
@@ -391,8 +393,6 @@ def test_oceans_own_sampler_on_the_local_qpu(qpu):
         assert (qubo.first.sample, qubo.first.energy) == ({edge[0]: 1, edge[1]: 0}, -1)
         with pytest.raises(SolverFailureError, match="no fields"):
             sampler.sample_ising({edge[0]: 1}, {}, **fast).resolve()
-        with pytest.raises(SolverFailureError, match="up to 16"):
-            sampler.sample_ising({}, dict.fromkeys(sampler.edgelist[:400], 0.1), **fast).resolve()
 
 
 def test_no_two_rows_share_reads_with_training(qpu):
@@ -482,3 +482,37 @@ def test_standard_times_that_round_alike_are_measured_once(qpu):
     for time_in_ns in (1004, 998):
         features(qpu, mode="standard", time=time_in_ns).fit_transform(X)
     assert [problem["params"]["annealing_time"] for problem in qpu.accepted] == [1.0]
+
+
+def test_the_qpu_conforms(qpu):
+    def expected(problems):
+        return anneal(problems.graph, problems.couplings, time=5, schedule=CHIP)
+
+    testing.check_annealer(
+        DWaveAnnealer(budget=9, config_file=qpu.config_file), expected, fields=False
+    )
+
+
+@pytest.mark.parametrize("topology", ["pegasus", "zephyr"])
+def test_chains_and_lattices_lie_on_working_couplers(topology):
+    with LocalQPU(topology) as qpu:
+        chip = working_graph(config_file=qpu.config_file)
+    couplers = {frozenset(pair) for pair in chip.qubits[chip.graph.ends].tolist()}
+    for layout in (chip.chain(4000), chip.square(16, 12), chip.subgraph(chip.qubits[500:3500])):
+        assert len(set(layout.qubits)) == layout.graph.n_qubits
+        assert {frozenset(pair) for pair in layout.qubits[layout.graph.ends].tolist()} <= couplers
+
+
+@pytest.mark.parametrize("is_chain", [False, True])
+def test_a_graph_of_two_thousand_qubits_on_the_qpu(qpu, is_chain):
+    chip = working_graph(config_file=qpu.config_file)
+    layout = chip.subgraph(chip.qubits[np.arange(chip.qubits.size) % 2800 < 1000][:2000])
+    graph, qubits = (Graph.chain(2000), None) if is_chain else (layout.graph, layout.qubits)
+    model = features(qpu, graph, shots=200, gamma=0.3, qubits=qubits).set_params(
+        observables="local"
+    )
+    bonds = model.fit_transform(X[:4])
+    assert np.corrcoef(bonds.ravel(), model.encoder_.problems(X[:4]).couplings.ravel())[0, 1] < -0.5
+    assert (bonds.shape, len(qpu.accepted)) == ((4, graph.n_edges), 2 if is_chain else 4)
+    with pytest.raises(ValueError, match="has no working"):
+        model.set_params(annealer__qubits=chip.qubits[::-1][:2000]).fit_transform(X[4:6])

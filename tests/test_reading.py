@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annealearn import load_dataset
-from annealearn.io import downloads
-from annealearn.io.cell_table import CellTable
-from annealearn.io.idx import read_idx
+from annealearn.datasets import downloads
+from annealearn.datasets.idx import read_idx
+from annealearn.tables.cell_table import CellTable
 
 ROWS = [["id", "Größe", "count", "colour", "kind"]] + [
     [k + 1, 1.5 + k / 4, k * k % 7, ["red", "grün, hell"][k % 2], "ab"[k % 3 > 0]]
@@ -162,7 +162,7 @@ def test_one_spelling_for_each_label(tmp_path):
 
 
 def test_decisions_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("annealearn.io.delimited._CHARACTERS_PER_CHUNK", 1000)
+    monkeypatch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", 1000)
     data = read(tmp_path, "x,kind\n" + "none,a\n" * 300 + "mild,b\n" * 300)
     assert data.X["x"].value_counts().to_dict() == {"none": 300, "mild": 300}
     with pytest.raises(ValueError, match="row 2, column 'x': 'oops' is not a number"):
@@ -189,7 +189,7 @@ def test_cells_and_their_lines_survive_any_chunking(tmp_path_factory, rows, end,
         line += 1 + "".join(row).count("\n")
         expected += [(line, *row)] * bool(row)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("annealearn.io.delimited._CHARACTERS_PER_CHUNK", size)
+        patch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", size)
         found = [
             (line, *(cells[k] for cells in block.columns.values()))
             for block in CellTable.from_text(path, ["a"]).blocks()

@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 
 from annealearn.features.store import Store
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
-from annealearn.models.least_squares import RidgeProblem
+from annealearn.readouts.least_squares import RidgeProblem
 
 
 def plain_adagrad(X, y, weights, batch_size, epochs):

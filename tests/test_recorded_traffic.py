@@ -57,7 +57,7 @@ def test_a_frustrated_triangle(service):
     batch = Batch(experiment, 100, np.ones(1, np.uint64), terms, places, np.ones((1, 3), np.int8))
     chip.check(batch.program(), experiment.parameters(100))
     answer = service.wait_for_answer(service.submit(batch, chip, "label"))
-    assert np.bincount(batch.outcomes(answer)[0], minlength=8).tolist() == [
+    assert np.bincount((batch.spins(answer)[0] < 0) @ [4, 2, 1], minlength=8).tolist() == [
         0,
         17,
         13,

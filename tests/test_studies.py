@@ -26,7 +26,8 @@ from annealearn import (
     presets,
     sweep,
 )
-from annealearn.io.dataset import Dataset
+from annealearn.datasets.dataset import Dataset
+from annealearn.models.estimators import features_for
 from annealearn.models.settings import configure
 from annealearn.studies import ablations, comparison
 from annealearn.studies.paper import claims, reproduce_paper, runs
@@ -41,7 +42,9 @@ def simulated(monkeypatch):
     """The rows of each simulation that a model asked for."""
     sizes, run = [], Simulator.run
     monkeypatch.setattr(
-        Simulator, "run", lambda self, job: sizes.append(len(job.rows)) or run(self, job)
+        Simulator,
+        "run",
+        lambda self, job, reduce: sizes.append(len(job.rows)) or run(self, job, reduce),
     )
     return sizes
 
@@ -59,7 +62,7 @@ def test_participation_over_a_data_set(digits):
     both = diagnostics.participation([[1, 0], [0, 1]])
     assert (both.mean, both.of_mean) == (1, 2)
     model = configure(SMALL, shots=10).fit(digits[0], digits[2])
-    problems = model.features_.encoder_.encoding().problems(digits[1])
+    problems = model.features_.encoder_.problems(digits[1])
     expected = diagnostics.participation(
         anneal(problems.graph, problems.couplings, problems.fields, time=2)
     )
@@ -213,13 +216,13 @@ def test_the_paper_in_miniature(digits, tmp_path):
 
 def test_ablations_are_what_they_say(digits):
     model = configure(presets.paper_mnist(3), scaling=None)
-    problems = model.encoder.fit(digits[0]).encoding().problems(digits[0])
+    problems = model.encoder.fit(digits[0]).problems(digits[0])
     boltzmann = np.exp(-0.7 * energies(problems.graph, problems.couplings, problems.fields))
-    thermal = ablations.thermal(model, 0.7).make_features().fit_transform(digits[0])
+    thermal = features_for(ablations.thermal(model, 0.7)).fit_transform(digits[0])
     assert thermal == pytest.approx(boltzmann / boltzmann.sum(axis=1, keepdims=True), abs=1e-6)
     fields = problems.terms[:, [0, 1, 2, 3, 4, 0]].reshape(-1, 3)
     apart = anneal(Graph([], 3), np.empty((600, 0)), fields, time=2).reshape(300, 16)
-    assert ablations.uncoupled(model).make_features().fit_transform(digits[0]) == pytest.approx(
+    assert features_for(ablations.uncoupled(model)).fit_transform(digits[0]) == pytest.approx(
         apart, abs=1e-6
     )
 

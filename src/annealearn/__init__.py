@@ -9,9 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "Graph": "ising.graph",
     "Schedule": "ising.schedule",
-    "anneal": "annealers.simulator.solve",
-    "Simulator": "annealers.simulator.annealer",
-    "participation_ratio": "features.observables",
+    "anneal": "engines.anneal",
+    "Simulator": "annealers.simulator",
+    "participation_ratio": "measures.ratio",
+    "CustomEncoder": "features.custom_encoder",
+    "CustomObservable": "features.observables",
+    "MeasuredAnnealer": "annealers.measured",
+    "export_problems": "models.exporting",
     "Tiles": "features.tiles",
     "Patches": "features.patches",
     "AnnealFeatures": "models.transformer",
@@ -20,7 +24,7 @@ _HOMES = {
     "TableModel": "models.table_model",
     "save": "models.files",
     "load": "models.files",
-    "load_dataset": "io.loading",
+    "load_dataset": "datasets.loading",
     "sweep": "studies.sweeps",
     "compare": "studies.comparison",
     "show_progress": "progress",
@@ -29,7 +33,10 @@ __all__ = [
     "AnnealClassifier",
     "AnnealFeatures",
     "AnnealRegressor",
+    "CustomEncoder",
+    "CustomObservable",
     "Graph",
+    "MeasuredAnnealer",
     "Patches",
     "Schedule",
     "Simulator",
@@ -38,6 +45,7 @@ __all__ = [
     "anneal",
     "compare",
     "diagnostics",
+    "export_problems",
     "load",
     "load_dataset",
     "participation_ratio",
@@ -49,15 +57,19 @@ __all__ = [
 
 if TYPE_CHECKING:
     from annealearn import diagnostics, presets
-    from annealearn.annealers.simulator.annealer import Simulator
-    from annealearn.annealers.simulator.solve import anneal
-    from annealearn.features.observables import participation_ratio
+    from annealearn.annealers.measured import MeasuredAnnealer
+    from annealearn.annealers.simulator import Simulator
+    from annealearn.datasets.loading import load_dataset
+    from annealearn.engines.anneal import anneal
+    from annealearn.features.custom_encoder import CustomEncoder
+    from annealearn.features.observables import CustomObservable
     from annealearn.features.patches import Patches
     from annealearn.features.tiles import Tiles
-    from annealearn.io.loading import load_dataset
     from annealearn.ising.graph import Graph
     from annealearn.ising.schedule import Schedule
+    from annealearn.measures.ratio import participation_ratio
     from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
+    from annealearn.models.exporting import export_problems
     from annealearn.models.files import load, save
     from annealearn.models.table_model import TableModel
     from annealearn.models.transformer import AnnealFeatures

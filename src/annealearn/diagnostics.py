@@ -1,17 +1,28 @@
-"""Measures of what an anneal does to a data set, and of what shots cost."""
+"""Measures of what an anneal does to a state and to a data set, and of what shots cost."""
 
-from annealearn.features.observables import participation_ratio
-from annealearn.studies.effective_time import EffectiveTime, effective_time
-from annealearn.studies.participation import Participation, participation
-from annealearn.studies.shots import ShotCurve, accuracy_against_shots, resolvable_capacity
+from annealearn.measures.capacity import resolvable_capacity
+from annealearn.measures.effective_time import EffectiveTime, effective_time
+from annealearn.measures.participation import Participation, participation
+from annealearn.measures.ratio import participation_ratio
+from annealearn.measures.states import (
+    FidelityKernel,
+    entanglement_entropy,
+    fidelity_kernel,
+    pauli_expectations,
+)
+from annealearn.studies.shots import ShotCurve, accuracy_against_shots
 
 __all__ = [
     "EffectiveTime",
+    "FidelityKernel",
     "Participation",
     "ShotCurve",
     "accuracy_against_shots",
     "effective_time",
+    "entanglement_entropy",
+    "fidelity_kernel",
     "participation",
     "participation_ratio",
+    "pauli_expectations",
     "resolvable_capacity",
 ]

@@ -1,21 +1,35 @@
-"""The simulator as an Ocean sampler. Needs the `dwave` extra."""
+"""The simulator as an Ocean sampler, and Ocean's samplers as annealers. Needs the `dwave` extra."""
 
-from functools import partial
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from annealearn import checks
-from annealearn.annealers.simulator.connected_parts import read_spins
-from annealearn.annealers.simulator.solve import Dynamics, solve
-from annealearn.compute.memory import require_memory
-from annealearn.compute.threads import thread_count
+from annealearn.aliases import Spins
+from annealearn.annealers.sampler import SamplerAnnealer
+from annealearn.annealers.simulator import Simulator
+from annealearn.annealers.single_problem import read_spins
+from annealearn.ising.requests import Refusal
 from annealearn.ising.schedule import Schedule, schedule_or_linear
 
 with checks.needs_extra("dwave"):
     import dimod
 
+__all__ = ["CoherentSampler", "SamplerAnnealer"]
+
 DEFAULT_CHIP = "Advantage2_system1"
+_DEFAULT_TIME = 0.005  # µs
+# A QPU's parameters that would change the physics, and the value of each at which it does not.
+_NOT_SIMULATED: dict[str, Any] = {
+    "anneal_offsets": 0,
+    "auto_scale": False,
+    "flux_biases": 0,
+    "h_gain_schedule": None,
+    "reinitialize_state": True,
+}
 
 
 class CoherentSampler(dimod.Sampler):
@@ -28,6 +42,12 @@ class CoherentSampler(dimod.Sampler):
     ----------
     schedule : Schedule, optional
         In GHz and ns. The fast anneal of Advantage2_system1 by default.
+
+    Examples
+    --------
+    >>> reads = CoherentSampler().sample_ising({}, {("a", "b"): -1}, num_reads=100)
+    >>> float(reads.first.energy)
+    -1.0
     """
 
     def __init__(self, schedule: Schedule | None = None) -> None:
@@ -40,7 +60,8 @@ class CoherentSampler(dimod.Sampler):
 
     @property
     def parameters(self) -> dict[str, list[str]]:
-        return {"num_reads": [], "annealing_time": [], "seed": [], "tol": []}
+        names = ["num_reads", "annealing_time", "anneal_schedule", "initial_state", "seed", "tol"]
+        return {name: [] for name in names}
 
     @property
     def properties(self) -> dict[str, Any]:
@@ -50,26 +71,69 @@ class CoherentSampler(dimod.Sampler):
         self,
         bqm: dimod.BinaryQuadraticModel,
         num_reads: int = 1,
-        annealing_time: float = 0.005,
+        annealing_time: float | None = None,
         seed: int | None = None,
         tol: float = 1e-4,
+        anneal_schedule: Sequence[Sequence[float]] | None = None,
+        initial_state: Mapping[Any, int] | None = None,
         **others: Any,
     ) -> dimod.SampleSet:
-        """One row for each read. `annealing_time` is in µs, and `tol` is as for `anneal`."""
+        """One row for each read. Times are in µs, 0.005 by default, and `tol` is as for `anneal`.
+
+        `anneal_schedule` and `initial_state` are as on a QPU: a schedule of points (t, s) that
+        starts at s = 1 is a reverse anneal, and needs a value for each variable to start from.
+        """
+        for name in [name for name in others if name in _NOT_SIMULATED or name.startswith("x_")]:
+            if (value := others.pop(name)) is not None and not np.all(
+                np.equal(value, _NOT_SIMULATED.get(name, 0))
+            ):
+                raise Refusal(
+                    f"{name}={value!r:.40} would change the anneal, and is not simulated; leave it out"
+                )
         self.remove_unknown_kwargs(**others)
         reads, variables = checks.whole("num_reads", num_reads), list(bqm.variables)
-        require_memory(reads * (48 + 10 * len(variables)), f"{reads:,} reads", "take fewer")
-        nanoseconds = 1000 * checks.number("annealing_time", annealing_time)
-        dynamics = Dynamics.checked(self.schedule, nanoseconds, tol)
+        simulator = self._simulator(annealing_time, anneal_schedule, initial_state is not None, tol)
+        start = None if initial_state is None else _start(initial_state, variables)
         spin_model = bqm.change_vartype(dimod.SPIN, inplace=False)
         h, (i, j, J), _ = spin_model.to_numpy_vectors(variables)
         spins = read_spins(
+            simulator,
             checks.finite_array("the linear biases", h),
             np.stack([i, j], axis=1).astype(np.int64),
             checks.finite_array("the quadratic biases", J),
-            partial(solve, dynamics=dynamics, threads=thread_count(-1)),
             reads,
-            np.random.default_rng(seed),
+            seed,
+            start,
         )
         samples = spins if bqm.vartype is dimod.SPIN else (spins + 1) // 2
         return dimod.SampleSet.from_samples_bqm((samples, variables), bqm)
+
+    def _simulator(
+        self,
+        time: float | None,
+        path: Sequence[Sequence[float]] | None,
+        has_start: bool,
+        tol: float,
+    ) -> Simulator:
+        schedule, is_reverse = self.schedule, False
+        if path is not None:
+            if time is not None:
+                raise ValueError("give annealing_time or anneal_schedule, not both")
+            schedule, time, is_reverse = schedule.along(path), path[-1][0], path[0][1] == 1
+            if path[0][1] not in (0, 1):
+                raise ValueError(
+                    "anneal_schedule must start at s = 0, or at s = 1 for a reverse anneal"
+                )
+        if is_reverse != has_start:
+            raise ValueError(
+                "a reverse anneal needs both initial_state and an anneal_schedule that starts at s = 1"
+            )
+        microseconds = checks.number("annealing_time", _DEFAULT_TIME if time is None else time)
+        return Simulator(1000 * microseconds, schedule, tol=tol)
+
+
+def _start(state: Mapping[Any, int], variables: list[Any]) -> Spins:
+    """Ocean takes -1 or 0 for down, whatever the model's kind."""
+    for variable in (each for each in variables if state.get(each) not in (-1, 0, 1)):
+        raise ValueError(f"initial_state needs a value of 1, or of -1 or 0, for {variable!r}")
+    return np.array([1 if state[each] > 0 else -1 for each in variables], np.int8)

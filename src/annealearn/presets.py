@@ -1,16 +1,20 @@
 """Ready-made models. Each function returns an unfitted classifier."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
-from annealearn.annealers.simulator.annealer import Simulator
+from annealearn.annealers.simulator import Simulator
 from annealearn.features.patches import Patches, image_dimensions
 from annealearn.features.tiles import Tiles
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule
 from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
-from annealearn.models.ridge import RidgeClassifierReadout
-from annealearn.models.softmax import SoftmaxReadout
+from annealearn.readouts.ridge import RidgeClassifierReadout
+from annealearn.readouts.softmax import SoftmaxReadout
+
+__all__ = ["as_regressor", "hardware", "images", "paper_digits", "paper_mnist"]
 
 PAPER_CHIP = "Advantage_system7.1"
 HARDWARE_CHIP = "Advantage_system6"  # of those in service, the most like the paper's
@@ -19,7 +23,26 @@ HARDWARE_CHIP = "Advantage_system6"  # of those in service, the most like the pa
 def paper_digits(
     time: float = 5.0, gamma: float = 0.25, shots: int | None = None, random_state: Any = None
 ) -> AnnealClassifier:
-    """The paper's Fig. 1: 20 components as the couplings of a Pegasus cell. `time` is in ns."""
+    """The paper's Fig. 1: 20 components as the couplings of a Pegasus cell.
+
+    Parameters
+    ----------
+    time : float
+        In ns, on the fast anneal of Advantage_system7.1.
+    gamma : float
+        The largest coupling.
+    shots, random_state
+        As for `AnnealClassifier`.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> paper_digits().encoder.graph
+    Graph.pegasus_cell()
+    """
     encoder = Tiles.paper(Graph.pegasus_cell(), gamma, fields=False)
     return _paper(encoder, Simulator(time, Schedule.device(PAPER_CHIP)), shots, random_state)
 
@@ -27,14 +50,48 @@ def paper_digits(
 def paper_mnist(
     qubits: int = 12, time: float = 2.0, shots: int | None = None, random_state: Any = None
 ) -> AnnealClassifier:
-    """The paper's Fig. 2: 2N - 1 components as a chain's couplings and fields, linear schedule."""
+    """The paper's Fig. 2: 2N - 1 components as a chain's couplings and fields.
+
+    Parameters
+    ----------
+    qubits : int
+    time : float
+        Without a unit, on the linear schedule.
+    shots, random_state
+        As for `AnnealClassifier`.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> paper_mnist(qubits=10).encoder.graph
+    Graph.chain(10)
+    """
     return _paper(Tiles.paper(Graph.chain(qubits)), Simulator(time), shots, random_state)
 
 
 def images(
     shape: Sequence[int], shots: int | None = None, random_state: Any = None
 ) -> AnnealClassifier:
-    """Patches, for rows that are flat images or signals of this shape. See `Patches`."""
+    """Patches, for rows that are flat images or signals.
+
+    Parameters
+    ----------
+    shape : (length,), (height, width) or (height, width, channels)
+    shots, random_state
+        As for `AnnealClassifier`.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> images((28, 28)).encoder.size
+    7
+    """
     height, width, channels = image_dimensions(shape)
     sides = [side for side in (height, width) if side > 1] or [1]
     if len(sides) == 1:
@@ -68,7 +125,25 @@ def images(
 def hardware(
     tiles: int = 32, shots: int | None = 1000, random_state: Any = None, chip: str = HARDWARE_CHIP
 ) -> AnnealClassifier:
-    """Tiles within a chip's limits: Pegasus cells, no fields, |J| ≤ 1 and a 5 ns fast anneal."""
+    """Tiles within a chip's limits: Pegasus cells, no fields, |J| ≤ 1 and a 5 ns fast anneal.
+
+    Parameters
+    ----------
+    tiles : int
+    shots, random_state
+        As for `AnnealClassifier`.
+    chip : str
+        As for `Schedule.device`. On a QPU, the model runs on this chip.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> hardware(chip="Advantage2_system1").annealer.schedule
+    <Schedule Advantage2_system1>
+    """
     encoder = Tiles(
         Graph.pegasus_cell(), tiles, projection="dense", gamma=0.7, offset=0.2, fields=False
     )
@@ -77,7 +152,21 @@ def hardware(
 
 
 def as_regressor(model: AnnealClassifier) -> AnnealRegressor:
-    """The same features, with a ridge regression on top."""
+    """The same features, with a ridge regression on top.
+
+    Parameters
+    ----------
+    model : AnnealClassifier
+
+    Returns
+    -------
+    AnnealRegressor
+
+    Examples
+    --------
+    >>> as_regressor(hardware()).shots
+    1000
+    """
     settings = model.get_params(deep=False)
     return AnnealRegressor(
         **{k: v for k, v in settings.items() if k not in ("readout", "class_weight")}

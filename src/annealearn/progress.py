@@ -13,7 +13,14 @@ _display: "ContextVar[Progress | None]" = ContextVar("display", default=None)
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Draw bars with the time remaining on stderr, if that is a terminal or a notebook."""
+    """Draw bars with the time remaining on stderr, if that is a terminal or a notebook.
+
+    Examples
+    --------
+    >>> from annealearn import AnnealFeatures
+    >>> with show_progress():
+    ...     features = AnnealFeatures().fit_transform([[0], [1]])
+    """
     from rich.console import Console
     from rich.progress import Progress
 

@@ -1,32 +1,43 @@
 """What an annealer is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from annealearn import checks
-from annealearn.aliases import Array, Floats
+from annealearn.aliases import Array
 from annealearn.compute import streams
+from annealearn.compute.memory import reuse_freed_memory
+from annealearn.compute.streams import Keys
+from annealearn.compute.threads import map_threads, row_slices, thread_count
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Refusal, Request
+from annealearn.ising.results import Result
 
-Chunks = Iterator[tuple[slice, Array]]
+Reduced = TypeVar("Reduced")
+# Takes the results of some whole rows, one for each anneal time. It runs where they were made.
+Reducer = Callable[[list[Result]], Reduced]
+Chunks = Iterator[tuple[slice, Reduced]]
+Purpose = Literal["training", "prediction", "diagnosis"]
+
+NUMBERS_PER_CHUNK = 2**19  # of the results, which then stay in the cache for the reducer
 
 
-class Encoding(Protocol):
-    """Turns each row of data into `per_row` consecutive problems, whatever its neighbours."""
+class ProblemSource(Protocol):
+    """A fitted encoder. Each row becomes consecutive problems, whatever its neighbours."""
+
+    graph_: Graph
 
     @property
-    def graph(self) -> Graph: ...
+    def problems_per_row(self) -> int: ...
 
-    @property
-    def per_row(self) -> int: ...
-
-    def problems(self, rows: Array) -> Problems: ...
+    def problems(self, X: Array) -> Problems: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,71 +50,152 @@ class Job:
         The raw data.
     row_keys : (rows,) or None
         See `draws`. None where nothing is drawn at random.
-    encoding : Encoding
-    shots : int or None
-        None asks for exact distributions.
     seed : int
         With a problem's key, it decides simulated shots.
-    reduce : callable
-        Takes one (problems, outcomes) array of probabilities or frequencies for each anneal time,
-        for some whole rows, and returns one result for each row. It runs where they were made.
     """
 
     rows: Array
-    row_keys: streams.Keys | None
-    encoding: Encoding
-    shots: int | None
+    row_keys: Keys | None
+    encoder: ProblemSource
+    request: Request
     seed: int
-    reduce: Callable[[list[Floats]], Array]
+    purpose: Purpose
 
-    def part(self, rows: slice | NDArray[np.intp]) -> Self:
+    @property
+    def graph(self) -> Graph:
+        return self.encoder.graph_
+
+    def part(self, rows: slice | Array) -> Self:
         keys = None if self.row_keys is None else self.row_keys[rows]
         return replace(self, rows=self.rows[rows], row_keys=keys)
 
     def problems(self) -> Problems:
-        return self.encoding.problems(self.rows)
+        return self.encoder.problems(self.rows)
 
-    def keys(self) -> streams.Keys:
+    def keys(self) -> Keys:
         """One for each problem, from its row's key and its tile or patch."""
-        assert self.row_keys is not None
-        return streams.split(self.row_keys, self.encoding.per_row)
+        row_keys = streams.row_keys(self.rows) if self.row_keys is None else self.row_keys
+        return streams.split(row_keys, self.encoder.problems_per_row)
+
+    def seeds(self, times: int) -> Keys:
+        """(times, problems): a stream for the shots of each."""
+        # Even labels are for shots and odd ones for disorder.
+        return streams.split(self.keys(), times, label=2 * self.seed).reshape(-1, times).T.copy()
+
+    def with_shots(self, results: list[Result]) -> list[Result]:
+        if self.request.shots is None:
+            return results
+        pairs = zip(results, self.seeds(len(results)), strict=True)
+        return [result.after_shots(self.graph, self.request, seeds) for result, seeds in pairs]
 
 
 class Annealer(BaseEstimator):
-    """Settings of a machine that anneals, reachable through an estimator's `set_params`."""
+    """Whatever turns Ising problems into results: a simulator, a chip or a sampler.
 
-    time: float | Sequence[float]
-    has_exact_distributions = False
+    For one of your own, write `answer`, with settings as in any scikit-learn estimator.
+    `annealearn.testing.check_annealer` tests the result.
 
-    def run(self, job: Job) -> Chunks:
-        """Yields (rows, their reduced results), in order, until the job is covered."""
+    Attributes
+    ----------
+    is_exact : bool
+        Whether it answers without shots. Shots are then drawn from its answers.
+    costs_money : bool
+        Studies that fit hundreds of models refuse it, and it sees each job whole.
+
+    Examples
+    --------
+    >>> from annealearn import AnnealFeatures, Tiles
+    >>> from annealearn.parts import Distributions
+    >>> class Thermal(Annealer):
+    ...     is_exact = True
+    ...     def answer(self, problems, request, seeds):
+    ...         return Distributions(problems.boltzmann(beta=2))
+    >>> AnnealFeatures(Tiles(n_tiles=2), Thermal()).fit_transform([[0], [1], [3]]).shape
+    (3, 128)
+    """
+
+    is_exact = False
+    costs_money = False
+    n_jobs: int | None = 1
+
+    def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
+        """`Reads` with `request.shots` of each problem or, if exact, `Distributions`.
+
+        `seeds` has a 64-bit number for each problem, which should decide all that is random.
+        """
         raise NotImplementedError
+
+    def check(self, graph: Graph, request: Request) -> None:
+        """Raise a `Refusal` that names what would work, if this cannot be answered."""
+        self.check_settings()
+        name = type(self).__name__
+        if request.amplitudes and not self.is_exact:
+            raise Refusal(
+                f"a {name} gives only reads, and no amplitudes; use a Simulator, or observables "
+                "of a distribution, marginals or samples"
+            )
+        request.check(graph)
+        if request.shots is None and not self.is_exact:
+            raise Refusal(f"a {name} gives no exact probabilities; set shots, such as shots=1000")
 
     def check_settings(self) -> None:
         self.times()
+
+    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
+        """Yields (rows, their reduced results), in order, until the job is covered."""
+        self.check(job.graph, job.request)
+        chunks, outer, inner = self._share_out(job)
+        if len(chunks) > 1:
+            reuse_freed_memory()
+        found = map_threads(
+            lambda rows: reduce(self._results(job.part(rows), inner)), chunks, outer
+        )
+        return zip(chunks, found, strict=True)
+
+    def times(self) -> list[float]:
+        """It gives a result for each, and their features go side by side."""
+        times = np.ravel(np.array(getattr(self, "time", 0), object)).tolist()
+        if not times:
+            raise ValueError("time must be a number, or a list of at least one")
+        return [checks.number("time", time) for time in times]
 
     @property
     def has_own_noise(self) -> bool:
         """Whether it draws at random even without shots."""
         return False
 
-    def follow(self, settings: "Annealer | None") -> None:
+    @property
+    def numerical_error(self) -> float:
+        """The total-variation distance below which differences may be numerical noise."""
+        return 0.0
+
+    def tightened_for(self, job: Job) -> Self:
+        """The annealer that a model fitted on this job should keep: one precise enough for it."""
+        return self
+
+    def follow(self, settings: Any) -> None:
         """Take over what may still change after a fit, from the annealer that the user holds."""
 
     def describe(self) -> dict[str, object]:
         """What `annealearn info` should say beyond the settings."""
         return {}
 
-    def suited_to(self, job: Job) -> Self:
-        """The annealer that a model fitted on this job should keep."""
-        return self
+    def _results(self, job: Job, threads: int) -> list[Result]:
+        return job.with_shots([self.answer(job.problems(), job.request, job.seeds(1)[0])])
 
-    def resolution(self) -> float:
-        """The total-variation distance below which differences may be numerical noise."""
-        return 0.0
+    def _share_out(self, job: Job) -> tuple[list[slice], int, int]:
+        """Chunks of rows, how many threads take them, and how many work within each."""
+        whole = 1 << job.graph.n_qubits if self.is_exact and job.graph.n_qubits <= 20 else 0
+        numbers, threads = max(job.request.numbers(job.graph), whole), thread_count(self.n_jobs)
+        chunks = chunks_of(job, numbers, threads, is_slow=not self.is_exact)
+        return chunks, min(threads, len(chunks)), 1
 
-    def times(self) -> list[float]:
-        times = np.ravel(np.array(self.time, object)).tolist()
-        if not times:
-            raise ValueError("time must be a number, or a list of at least one")
-        return [checks.number("time", time) for time in times]
+
+def chunks_of(
+    job: Job, numbers_per_problem: int, threads: int = 1, is_slow: bool = False
+) -> list[slice]:
+    per_row = max(job.encoder.problems_per_row * numbers_per_problem, job.rows.shape[1], 1)
+    size = NUMBERS_PER_CHUNK // per_row
+    if is_slow or len(job.rows) * per_row > NUMBERS_PER_CHUNK // 2:  # worth sharing out
+        size = min(size, -(-len(job.rows) // threads))
+    return row_slices(len(job.rows), size)

@@ -14,7 +14,7 @@ import numpy as np
 
 from annealearn import checks
 from annealearn.aliases import Array
-from annealearn.annealers.base import Annealer, Chunks, Job
+from annealearn.annealers.base import Annealer, Chunks, Job, Reduced, Reducer
 from annealearn.compute.streams import Keys
 
 logger = logging.getLogger("annealearn")
@@ -56,7 +56,9 @@ class Cluster:
 
     def share(self, value: object) -> Any:
         """Sent once, in pieces. Unlike scattered data, it outlives any worker."""
-        content = pickle.dumps(value)
+        from cloudpickle import dumps  # which also takes the functions of a script or notebook
+
+        content = dumps(value)
         starts = range(0, len(content), _MOST_BYTES_OUT)
         pieces = [self.submit(bytes, content[at : at + _MOST_BYTES_OUT]) for at in starts]
         return self.submit(_unpickled, *pieces)
@@ -112,11 +114,13 @@ def _quiet(*names: str) -> Iterator[None]:
             logging.getLogger(name).removeFilter(refuse)
 
 
-def run_on_cluster(address: str, annealer: Annealer, job: Job) -> Chunks:
+def run_on_cluster(
+    address: str, annealer: Annealer, job: Job, reduce: Reducer[Reduced]
+) -> Chunks[Reduced]:
     """Workers encode, anneal, sample and reduce. Only rows go out, and only results come back."""
     most_rows = _MOST_BYTES_OUT // (job.rows[:1].nbytes + 8)
     with connect(address) as cluster:
-        shared = cluster.share((annealer, job.part(slice(0))))
+        shared = cluster.share((annealer, job.part(slice(0)), reduce))
         pending: deque[tuple[slice, Any]] = deque()
         start, size, slots, counted_at = 0, 1, 1, -np.inf
         while pending or start < len(job.rows):
@@ -130,18 +134,24 @@ def run_on_cluster(address: str, annealer: Annealer, job: Job) -> Chunks:
                 pending.append((rows, cluster.submit(_measure, shared, part.rows, part.row_keys)))
                 start = rows.stop
             rows, task = pending.popleft()
-            result, seconds = cluster.first_finished([task]).result()
-            growth = min(_SECONDS_PER_TASK / seconds, _MOST_BYTES_BACK / result.nbytes)
-            size = max(min(int(len(result) * growth), most_rows), 1)
-            yield rows, result
+            chunks, seconds, nbytes = cluster.first_finished([task]).result()
+            growth = min(_SECONDS_PER_TASK / seconds, _MOST_BYTES_BACK / nbytes)
+            size = max(min(int((rows.stop - rows.start) * growth), most_rows), 1)
+            for some, reduced in chunks:
+                yield slice(rows.start + some.start, rows.start + some.stop), reduced
 
 
 def _unpickled(*pieces: bytes) -> Any:
     return pickle.loads(b"".join(pieces))
 
 
-def _measure(shared: tuple[Annealer, Job], rows: Array, keys: Keys | None) -> tuple[Array, float]:
-    annealer, job = shared
+def _measure(
+    shared: tuple[Annealer, Job, Reducer[Any]], rows: Array, keys: Keys | None
+) -> tuple[list[tuple[slice, Any]], float, int]:
+    """The chunks, the seconds that they took and their size."""
+    from dask.sizeof import sizeof
+
+    annealer, job, reduce = shared
     start = perf_counter()
-    chunks = annealer.run(replace(job, rows=rows, row_keys=keys))
-    return np.concatenate([block for _, block in chunks]), perf_counter() - start + 1e-6
+    chunks = list(annealer.run(replace(job, rows=rows, row_keys=keys), reduce))
+    return chunks, perf_counter() - start + 1e-6, sizeof(chunks)

@@ -13,8 +13,8 @@ from cyclopts import App, CycloptsError, Parameter
 from annealearn import __version__
 from annealearn.cli import models, qpu, studies
 from annealearn.cli.printing import say
-from annealearn.io.atomic import naming_a_full_disk
 from annealearn.progress import show_progress
+from annealearn.storage.atomic import naming_a_full_disk
 
 BAD_INPUT, BAD_USAGE, TOO_LARGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
 
@@ -36,6 +36,7 @@ _COMMANDS: list[Callable[..., None]] = [
     models.train,
     models.predict,
     models.features,
+    models.export,
     models.info,
     studies.compare,
     studies.sweep,

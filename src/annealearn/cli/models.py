@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -19,18 +19,25 @@ from annealearn.cli.options import (
     Source,
 )
 from annealearn.cli.printing import say, show, show_json, show_result
-from annealearn.io import replacing
-from annealearn.io.atomic import check_writable
+from annealearn.storage import replacing
+from annealearn.storage.atomic import check_writable
 
 if TYPE_CHECKING:
-    from annealearn.io.dataset import Dataset
+    from annealearn.datasets.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
-    from annealearn.studies.predicting import Output
+    from annealearn.models.predicting import Output
 
 
-@Parameter(name="*", group=Group.create_ordered("For a QPU model"))
+Measured = Annotated[
+    Path | None,
+    Parameter(help="A file from `annealearn export`, with the counts or reads that were measured."),
+]
+
+
+@Parameter(name="*", group=Group.create_ordered("For a model that measures"))
 @dataclass(frozen=True, kw_only=True)
 class QPUAccess:
+    measured: Measured = None
     budget: float | None = None
     "The QPU seconds that its record may add up to."
     record: Path | None = None
@@ -58,6 +65,7 @@ def train(
     /,
     *,
     seed: Seed = 0,
+    measured: Measured = None,
     outputs: TrainingOutputs = TrainingOutputs(),
     reading: DataOptions = DataOptions(),
     options: ModelOptions = ModelOptions(),
@@ -71,9 +79,14 @@ def train(
     annealearn train houses.xlsx --target price --ignore address --plot fit.png
     ```
     """
-    train_and_report(
-        data, lambda dataset: options.single_model(dataset, seed), seed, outputs, reading, options
-    )
+
+    def make_model(dataset: "Dataset") -> "AnnealModel":
+        from annealearn.annealers.measured import MeasuredAnnealer
+
+        model = options.single_model(dataset, seed)
+        return model if measured is None else model.set_params(annealer=MeasuredAnnealer(measured))
+
+    train_and_report(data, make_model, seed, outputs, reading, options)
 
 
 def train_and_report(
@@ -93,9 +106,9 @@ def train_and_report(
     from annealearn.studies import training
 
     if plot:
-        from annealearn.studies import plots
+        from annealearn.studies.plots import results, style
 
-        plots.check_plot_name(plot)
+        style.check_plot_name(plot)
         if (out and out.resolve() == plot.resolve()) or not (reading.test_size or reading.test):
             raise ValueError("--plot needs test rows, and a file other than --out's")
     dataset, described = reading.load(data)
@@ -106,10 +119,10 @@ def train_and_report(
         save(result.model, out, outputs.force)
         say(f"Saved the model, trained on {result.summary['train_rows']:,} rows, to {out}.")
     if plot and dataset.task == "classification":
-        plots.save_figure(plots.plot_confusion(result.y_test, result.predictions), plot)
+        style.save_figure(results.plot_confusion(result.y_test, result.predictions), plot)
     elif plot:
-        plots.save_figure(
-            plots.plot_residuals(result.y_test, result.predictions, dataset.target), plot
+        style.save_figure(
+            results.plot_residuals(result.y_test, result.predictions, dataset.target), plot
         )
     summary = result.summary | {"seconds": perf_counter() - start}
     if outputs.json:
@@ -172,10 +185,11 @@ def predict(
     """
     _check_table_name(out, model, data)
     from annealearn.models.files import load
-    from annealearn.studies.predicting import predict_file
+    from annealearn.models.predicting import predict_file
+    from annealearn.tables.output import table_kind
 
     if out:
-        kind = replacing.table("a table of predictions", _are_predictions)
+        kind = table_kind("a table of predictions", _are_predictions)
         replacing.check_replaceable(out, kind, force)
     _write(
         predict_file(load(model, **vars(qpu)), data, probabilities, **vars(reading)), out, as_json
@@ -211,15 +225,52 @@ def features(
     """
     _check_table_name(out, model, data)
     from annealearn.models.files import load
-    from annealearn.studies.predicting import features_of_file
+    from annealearn.models.predicting import features_of_file
+    from annealearn.tables.output import table_kind
 
     names, blocks = features_of_file(load(model, **vars(qpu)), data, **vars(reading))
     if out:
-        kind = replacing.table(
+        kind = table_kind(
             "a table of these features", lambda found: found in (names, [""] * len(names))
         )
         replacing.check_replaceable(out, kind, force)
     _write((names, blocks), out, as_json)
+
+
+def export(
+    model: ModelFile,
+    data: Source,
+    /,
+    *,
+    out: Path,
+    force: Force = False,
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Write the Ising problems that a model poses for each row, to be measured elsewhere.
+
+    Add `counts` or `reads` to the file, and pass it to `train` or `predict` as --measured:
+    ```
+    annealearn export plants.model plants.csv --out problems.npz
+    annealearn train plants.csv --target species --shots 1000 --measured measured.npz
+    ```
+
+    Parameters
+    ----------
+    out
+        An NPZ file.
+    """
+    import numpy as np
+
+    from annealearn.models.exporting import export_job
+    from annealearn.models.files import load
+    from annealearn.models.predicting import input_blocks
+    from annealearn.models.table_model import pipeline_of
+
+    check_writable(out, model, data)
+    fitted = load(model)
+    rows = np.concatenate(list(input_blocks(fitted, data, **vars(reading))))
+    arrays = export_job(pipeline_of(fitted).job(rows, "diagnosis"), out, force)
+    say(f"Wrote {len(arrays['couplings']):,} problems, for {len(rows):,} rows, to {out}.")
 
 
 def info(model: ModelFile, /, *, as_json: Json = False) -> None:
@@ -230,14 +281,14 @@ def info(model: ModelFile, /, *, as_json: Json = False) -> None:
     annealearn info plants.model
     ```
     """
+    from annealearn.cli.describing import describe_model
     from annealearn.models.files import load
-    from annealearn.studies.describing import describe_model
 
     show_result(describe_model(load(model)), as_json)
 
 
 def _check_table_name(out: Path | None, *inputs: str | Path) -> None:
-    from annealearn.io.output import output_format
+    from annealearn.tables.output import output_format
 
     if out:
         check_writable(out, *inputs)
@@ -245,7 +296,7 @@ def _check_table_name(out: Path | None, *inputs: str | Path) -> None:
 
 
 def _write(table: "Output", out: Path | None, as_json: bool) -> None:
-    from annealearn.io.output import print_table, write_table
+    from annealearn.tables.output import print_table, write_table
 
     if out:
         write_table(out, *table)

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from annealearn.cli.printing import say_what_was_read
 
 if TYPE_CHECKING:
-    from annealearn.io.dataset import Dataset
+    from annealearn.datasets.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
 
 _SINGLE = ("preset", "shape", "memory_gb", "jobs", "scheduler", "device")  # never lists
@@ -67,8 +67,8 @@ class DataOptions(FileOptions):
 
     def load(self, source: str) -> tuple["Dataset", dict[str, Any]]:
         """The data, and its description, which is also said."""
-        from annealearn.io.loading import load_dataset
-        from annealearn.studies.describing import describe_data
+        from annealearn.cli.describing import describe_data
+        from annealearn.datasets.loading import load_dataset
 
         reading = {name: value for name, value in vars(self).items() if name != "test_size"}
         data = load_dataset(source, **reading)
@@ -108,7 +108,7 @@ class ModelOptions:
     readout_error: str | None = None
     "The chance that each bit is misread."
     observables: str | None = None
-    "distribution, sqrt, z, zz or outcomes. Join several with +."
+    "distribution, sqrt, outcomes, z, zz, local, windows-K or sqrt-windows-K. Join several with +."
     readout: str | None = None
     "ridge or softmax."
     epochs: str | None = None

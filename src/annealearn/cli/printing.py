@@ -5,7 +5,7 @@ import math
 import sys
 from typing import Any
 
-from annealearn.io.text import listed, printable
+from annealearn.tables.text import listed, printable
 
 
 def say(message: str) -> None:

@@ -10,11 +10,11 @@ from cyclopts import App, Group, Parameter
 from annealearn.cli.models import TrainingOutputs, train_and_report
 from annealearn.cli.options import DataOptions, Force, Json, ModelOptions, Seed, Source
 from annealearn.cli.printing import say, show, show_json, show_result
-from annealearn.io import replacing
-from annealearn.io.atomic import check_writable
+from annealearn.storage import replacing
+from annealearn.storage.atomic import check_writable
 
 if TYPE_CHECKING:
-    from annealearn.io.dataset import Dataset
+    from annealearn.datasets.dataset import Dataset
     from annealearn.models.estimators import AnnealModel
 
 app = App("qpu", help="Estimate, run, resume and rehearse on D-Wave hardware.", help_epilogue="")
@@ -110,11 +110,13 @@ def run(
         The QPU seconds that everything in the record may add up to.
     """
     from annealearn.annealers.dwave.campaign import check_budget
-    from annealearn.studies.hardware import jobs_of, summarise_record
+    from annealearn.models.stages import check_model_settings
+    from annealearn.qpu.planning import jobs_of
+    from annealearn.qpu.records import summarise_record
 
     def prepare(dataset: "Dataset") -> "AnnealModel":
         model = connection.model(dataset, seed, options, budget)
-        model.check_settings()
+        check_model_settings(model)
         annealer, jobs = jobs_of(model, *_parts(dataset, seed, reading.test_size))
         if connection.record.exists():
             annealer.collect()
@@ -184,21 +186,22 @@ def fit(
         Draw L(T) to this PNG, PDF or SVG file.
     """
     from annealearn.models.settings import named_schedule
-    from annealearn.studies import hardware, plots
+    from annealearn.qpu import records
+    from annealearn.studies.plots import results, style
 
     if plot:
         check_writable(plot, source)
-        plots.check_plot_name(plot)
+        style.check_plot_name(plot)
         replacing.check_replaceable(plot, replacing.PLOT, force)
     curves, is_simulated = None if schedule is None else named_schedule(schedule), False
     if source.suffix.lower() == ".npz":
-        fits = [hardware.fit_counts_file(source, time, curves)]
+        fits = [records.fit_counts_file(source, time, curves)]
     else:
-        fits = hardware.fit_record(source, curves)
-        is_simulated = hardware.summarise_record(source)["simulated"]
+        fits = records.fit_record(source, curves)
+        is_simulated = records.summarise_record(source)["simulated"]
     if plot:
-        plots.save_figure(
-            plots.plot_effective_time(*fits, title="Simulated QPU" * is_simulated), plot
+        style.save_figure(
+            results.plot_effective_time(*fits, title="Simulated QPU" * is_simulated), plot
         )
     if as_json:
         arrays = [

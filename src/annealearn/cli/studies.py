@@ -5,8 +5,8 @@ from pathlib import Path
 
 from annealearn.cli.options import DataOptions, Force, Json, ModelOptions, Seed, Source
 from annealearn.cli.printing import say, show, show_json
-from annealearn.io import replacing
-from annealearn.io.atomic import check_writable
+from annealearn.storage import replacing
+from annealearn.storage.atomic import check_writable
 
 
 def compare(
@@ -42,15 +42,14 @@ def compare(
     plot
         Draw the differences to this PNG, PDF or SVG file.
     """
-    from annealearn.io.output import output_format, write_frame
-    from annealearn.studies import comparison, plots
+    from annealearn.studies import comparison
+    from annealearn.studies.plots import style
+    from annealearn.tables.output import output_format, table_kind, write_frame
 
-    table = replacing.table(
-        "a comparison", lambda names: names[:3] == ["method", "score", "difference"]
-    )
+    table = table_kind("a comparison", lambda names: names[:3] == ["method", "score", "difference"])
     for path, check_name, kind in (
         (out, output_format, table),
-        (plot, plots.check_plot_name, replacing.PLOT),
+        (plot, style.check_plot_name, replacing.PLOT),
     ):
         if path:
             check_writable(path, data, reading.test)
@@ -65,7 +64,7 @@ def compare(
     if out:
         write_frame(out, result.table.reset_index())
     if plot:
-        plots.save_figure(result.plot(), plot)
+        style.save_figure(result.plot(), plot)
     if as_json:
         methods = result.table.reset_index().to_dict("records")
         show_json(
@@ -110,14 +109,18 @@ def sweep(
     repeats
         Each has the same split, and new seeds for the shots and the readout.
     """
-    from annealearn.io.output import frame_columns, print_table, write_frame
-    from annealearn.studies import plots, sweeps
+    from annealearn.studies import sweeps
+    from annealearn.studies.plots import results, style
+    from annealearn.tables.output import frame_columns, print_table, table_kind, write_frame
 
     grid = options.values()
     dataset, _ = reading.load(data)
     out.mkdir(parents=True, exist_ok=True)
     check_writable(out / "results.csv", data, reading.test)
-    replacing.check_replaceable(out / "results.csv", replacing.SWEEP_TABLE, force)
+    kind = table_kind(
+        "a sweep's table", lambda names: {"repeat", "test_score", "key"} <= set(names)
+    )
+    replacing.check_replaceable(out / "results.csv", kind, force)
     for name in ("test_score", "participation_ratio"):
         replacing.check_replaceable(out / f"{name}.png", replacing.PLOT, force)
     say(f"Scoring on {dataset.parts(seed, reading.test_size).how}.")
@@ -129,8 +132,8 @@ def sweep(
         model, dataset, grid, path=out / "results.sqlite", test_size=reading.test_size, **sizes
     )
     write_frame(out / "results.csv", table)
-    for name, figure in plots.sweep_figures(table, model, dataset.task).items():
-        plots.save_figure(figure, out / f"{name}.png")
+    for name, figure in results.sweep_figures(table, model, dataset.task).items():
+        style.save_figure(figure, out / f"{name}.png")
     say(f"Wrote the table and plots to {out}.")
     print_table(list(table.columns), [frame_columns(table)], as_json)
 
@@ -163,7 +166,7 @@ def paper(
     record
         A QPU record, whose runs of the paper-digits preset become the hardware points.
     """
-    from annealearn.io.downloads import is_downloaded
+    from annealearn.datasets.downloads import is_downloaded
     from annealearn.studies.paper.report import HOW_TO_ADD_MNIST, reproduce_paper
 
     mnist = mnist or ("mnist" if is_downloaded("mnist") else None)

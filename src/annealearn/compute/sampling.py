@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from annealearn.aliases import Floats
+from annealearn.aliases import Floats, Integers, Spins
 from annealearn.compute.jit import inline, kernel
 from annealearn.compute.streams import Keys, bits
 
@@ -29,36 +29,62 @@ def sample_frequencies(probabilities: Floats, shots: int, keys: Keys) -> Floats:
     return frequencies
 
 
-@kernel
-def _sample_by_bisection(
-    probabilities: Floats,
-    shots: int,
-    keys: Keys,
-    frequencies: Floats,
-) -> None:
+def sample_spins(probabilities: Floats, shots: int, keys: Keys) -> Spins:
+    """(rows, shots, qubits), drawn from each row's key. Qubit 0 is the top bit, and bit 0 is +1."""
+    rows, outcomes = probabilities.shape
+    spins = np.empty((rows, shots, outcomes.bit_length() - 1), np.int8)
+    _spins_by_bisection(np.ascontiguousarray(probabilities, np.float64), keys, spins)
+    return spins
+
+
+@inline
+def _bisect(p: Floats, key: np.uint64, starts: Integers, draws: Integers, found: Indices) -> None:
     """Each shot bisects the running sum, which is kept in integers to be exact and quick.
 
     All shots take each step together, so that no load waits for another and nothing branches.
     """
+    total = np.int64(0)
+    for outcome in range(starts.size):
+        starts[outcome] = total
+        total += np.int64(p[outcome] * 2.0**52)
+    for shot in range(found.size):
+        draws[shot] = np.int64(bits(key, shot) >> np.uint64(12)) * (total * 2.0**-52)
+        found[shot] = 0
+    step = np.uint64(starts.size // 2)  # outcomes are a power of two
+    while step:
+        for shot in range(found.size):
+            found[shot] += step * np.uint64(draws[shot] >= starts[found[shot] + step])
+        step >>= np.uint64(1)
+
+
+@kernel
+def _sample_by_bisection(
+    probabilities: Floats, shots: int, keys: Keys, frequencies: Floats
+) -> None:
     starts = np.empty(probabilities.shape[1], np.int64)
     draws, found = np.empty(shots, np.int64), np.empty(shots, np.uint64)
     for row in range(len(probabilities)):
-        p, counts, total = probabilities[row], frequencies[row], np.int64(0)
+        _bisect(probabilities[row], keys[row], starts, draws, found)
+        counts = frequencies[row]
         for outcome in range(starts.size):
-            starts[outcome], counts[outcome] = total, 0
-            total += np.int64(p[outcome] * 2.0**52)
-        for shot in range(shots):
-            draws[shot] = np.int64(bits(keys[row], shot) >> np.uint64(12)) * (total * 2.0**-52)
-            found[shot] = 0
-        step = np.uint64(starts.size // 2)  # outcomes are a power of two
-        while step:
-            for shot in range(shots):
-                found[shot] += step * np.uint64(draws[shot] >= starts[found[shot] + step])
-            step >>= np.uint64(1)
+            counts[outcome] = 0
         for shot in range(shots):
             counts[found[shot]] += 1
         for outcome in range(starts.size):
             counts[outcome] /= shots
+
+
+@kernel
+def _spins_by_bisection(probabilities: Floats, keys: Keys, spins: Spins) -> None:
+    starts, (_, shots, qubits) = np.empty(probabilities.shape[1], np.int64), spins.shape
+    draws, found = np.empty(shots, np.int64), np.empty(shots, np.uint64)
+    for row in range(len(probabilities)):
+        _bisect(probabilities[row], keys[row], starts, draws, found)
+        for shot in range(shots):
+            for qubit in range(qubits):
+                spins[row, shot, qubit] = 1 - 2 * (
+                    np.int64(found[shot]) >> (qubits - 1 - qubit) & 1
+                )
 
 
 @inline

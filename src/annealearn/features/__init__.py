@@ -1,1 +1,1 @@
-"""Encoders, observables and scaling. They do not know which annealer runs."""
+"""Encoders, observables and scaling, and the pipeline that joins them to any annealer."""

@@ -7,8 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from annealearn.aliases import Array, Floats, Integers
-from annealearn.io.cells import cell_text, count_texts
-from annealearn.io.names import category_key, find_columns, first_spellings, name_key, tidy_names
+from annealearn.tables.cells import cell_text, count_texts
+from annealearn.tables.names import (
+    category_key,
+    find_columns,
+    first_spellings,
+    name_key,
+    tidy_names,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +23,7 @@ MOST_CATEGORIES = 100
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
-class Columns(TransformerMixin, BaseEstimator):
+class ColumnEncoder(TransformerMixin, BaseEstimator):
     """Learns from training rows only. Columns are matched by name, and extra ones are ignored.
 
     An empty number becomes the column's median, with a 0/1 column that marks it if training had

@@ -1,38 +1,71 @@
 """What an encoder is."""
 
-from typing import Protocol, Self
+from __future__ import annotations
 
+from typing import Self
+
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from annealearn.aliases import Array, Floats
-from annealearn.annealers.base import Encoding
-
-
-class PooledEncoding(Encoding, Protocol):
-    """A fitted encoder, ready to run: rows to problems, and their distributions back to rows."""
-
-    @property
-    def has_fields(self) -> bool: ...
-
-    @property
-    def groups(self) -> int:
-        """How many distributions each row has after pooling."""
-        ...
-
-    def inputs(self, rows: Array) -> Floats:
-        """(problems, inputs): the terms that carry data, without fields that are always zero."""
-        ...
-
-    def pool(self, values: Floats) -> Floats:
-        """(rows · per_row, n) to (rows · groups, n)."""
-        ...
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
 
 
 class Encoder(BaseEstimator):
-    """Settings of a map from rows to Ising problems, fitted on training rows only."""
+    """A map from rows to Ising problems, fitted on training rows only.
 
-    def fit(self, X: Array, shots: int | None = None) -> Self:
+    For one of your own, write `fit` and `problems`, or use `CustomEncoder`.
+
+    Attributes
+    ----------
+    graph_ : Graph
+        Set by `fit`.
+
+    Examples
+    --------
+    >>> class Bonds(Encoder):
+    ...     def fit(self, X, y=None):
+    ...         self.graph_ = Graph.chain(X.shape[1] + 1)
+    ...         return self
+    ...     def problems(self, X):
+    ...         return Problems.checked(self.graph_, couplings=X)
+    >>> from annealearn import AnnealFeatures
+    >>> AnnealFeatures(Bonds()).fit_transform([[0, 1], [1, 0]]).shape
+    (2, 8)
+    """
+
+    graph_: Graph
+
+    def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         raise NotImplementedError
 
-    def encoding(self) -> PooledEncoding:
+    def problems(self, X: Array) -> Problems:
+        """`problems_per_row` consecutive problems for each row, whatever its neighbours."""
         raise NotImplementedError
+
+    @property
+    def problems_per_row(self) -> int:
+        return 1
+
+    @property
+    def has_fields(self) -> bool:
+        """False promises that every field is zero, which halves the features."""
+        return True
+
+    @property
+    def pooled_per_row(self) -> int:
+        return self.problems_per_row
+
+    def pool(self, values: Floats) -> Floats:
+        """A linear map from (rows · problems_per_row, n) to (rows · pooled_per_row, n)."""
+        return values
+
+    def inputs(self, X: Array) -> Floats:
+        """(problems, inputs): the terms that carry data, without fields that are always zero."""
+        problems = self.problems(X)
+        return problems.terms if self.has_fields else problems.couplings
+
+    def for_shots(self, shots: int | None) -> Self:
+        """In place, before `fit`: fill in any default that depends on the shots."""
+        return self

@@ -1,153 +1,248 @@
-"""What is read off a distribution, whether it is exact or the frequencies of shots."""
+"""What is read off a result, whether it is exact or comes from shots.
 
-from collections.abc import Sequence
+Without fields an outcome and its complement are equally likely. They are then added together, which
+halves both the features and the shot noise, and Z, which is zero, is dropped.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from annealearn import checks
-from annealearn.aliases import Floats
-from annealearn.compute.jit import kernel
+from annealearn.aliases import Array, Floats, Integers
+from annealearn.ising.graph import Graph
+from annealearn.ising.requests import (
+    AMPLITUDES,
+    DISTRIBUTION,
+    Refusal,
+    Request,
+    as_sites,
+    checked_sites,
+)
+from annealearn.ising.results import Reads, Result, States
 
-KINDS = ("distribution", "sqrt", "z", "zz", "outcomes")
-
-
-def as_frequencies(values: ArrayLike) -> tuple[Floats, Any]:
-    """Rows that add up to 1, and each row's shots if they came as counts."""
-    p = checks.finite_array("probabilities", values)
-    if p.ndim == 0 or p.min(initial=0) < 0:
-        raise ValueError("probabilities must be rows of numbers that are not negative")
-    total = p.sum(axis=-1)
-    are_frequencies = (abs(total - 1) < 1e-3).all()
-    if not (are_frequencies or ((p == p.round()).all() and (total >= 2).all())):
-        worst = np.ravel(total)[abs(total - 1).argmax()]
-        raise ValueError(f"each row must add up to 1, or be counts; one adds up to {worst:g}")
-    return p / total[..., None], None if are_frequencies else total
+NAMES = ("distribution", "sqrt", "outcomes", "z", "zz", "local", "windows-K", "sqrt-windows-K")
+_MOST_PAIRS = 500_000
 
 
-def participation_ratio(probabilities: ArrayLike, shots: int | None = None) -> Floats:
-    """1 / Σ p² for each row: about how many outcomes the distribution is spread over.
+@dataclass(frozen=True, eq=False)
+class Observable:
+    """Some features of one problem on a given graph.
+
+    Attributes
+    ----------
+    request : what it needs from the annealer
+    linear : reads (problems, size) off a result. An encoder may pool these over patches.
+    finish : what then makes features of them
+    unit : a feature's size in an ordinary distribution
+    centre : its value in the uniform one, where every anneal starts
+    """
+
+    request: Request
+    size: int
+    linear: Callable[[Result], Floats]
+    names: Callable[[], Iterable[str]]
+    finish: Callable[[Floats], Floats] = np.asarray
+    unit: float = 1.0
+    centre: float = 0.0
+
+
+class CustomObservable(BaseEstimator):
+    """Your own features of each problem. A bare function among `observables` stands for one.
 
     Parameters
     ----------
-    probabilities : (rows, outcomes)
-        Rows that add up to 1, or counts of shots.
-    shots : int, optional
-        How many shots the frequencies came from. Counts need none. From M shots, Σ p² is
-        estimated without bias as Σ n(n - 1) / (M(M - 1)). With no repeated outcome that is 0,
-        and the ratio is infinite.
+    function : callable
+        Takes what it `needs` for some problems, and returns (problems, features) or (problems,).
+        Under `Patches`, its values are averaged over each region.
+    needs : {"distribution", "marginals", "samples", "amplitudes"}
+        These have the shapes that `Simulator`'s methods return. Samples are the model's shots.
+    sites : tuples of qubits
+        For marginals.
 
-    Returns
-    -------
-    (rows,)
-    """
-    p, drawn = as_frequencies(probabilities)
-    if drawn is None and shots is not None:
-        drawn = np.float64(checks.whole("shots", shots, least=2))
-    squares = np.einsum("...x,...x->...", p, p)
-    if drawn is not None:
-        squares = np.round(drawn * (drawn * squares - 1)) / (drawn * (drawn - 1))
-    with np.errstate(divide="ignore"):
-        return np.asarray(1 / abs(squares))
-
-
-@dataclass(frozen=True)
-class Observables:
-    """Turns (rows, 2**qubits) distributions into features, kind after kind.
-
-    Without fields an outcome and its complement are equally likely. They are then added together,
-    which halves both the features and the shot noise, and Z, which is zero, is dropped. The kind
-    "outcomes" is the paper's: every outcome's probability, never folded.
+    Examples
+    --------
+    >>> from annealearn import AnnealFeatures, Tiles
+    >>> def magnetisation(spins):
+    ...     return abs(spins.mean(axis=2)).mean(axis=1)
+    >>> observable = CustomObservable(magnetisation, needs="samples")
+    >>> features = AnnealFeatures(Tiles(n_tiles=2), observables=observable, shots=100)
+    >>> features.fit([[0], [1]]).get_feature_names_out().tolist()
+    ['tile0_magnetisation_0', 'tile1_magnetisation_0']
     """
 
-    kinds: tuple[str, ...]
-    qubits: int
-    symmetric: bool
+    def __init__(
+        self,
+        function: Callable[[Array], Any],
+        needs: str = "distribution",
+        sites: Iterable[Iterable[int]] | None = None,
+    ) -> None:
+        self.function = function
+        self.needs = needs
+        self.sites = sites
 
-    @classmethod
-    def checked(cls, kinds: str | Sequence[str], qubits: int, symmetric: bool) -> Self:
-        wanted = tuple(kinds) if isinstance(kinds, list | tuple) else (kinds,)
-        if not all(isinstance(kind, str) and kind in KINDS for kind in wanted):
-            raise ValueError(f"observables must be one or a list of {KINDS}, got {kinds!r}")
-        kept = tuple(str(kind) for kind in wanted if not (symmetric and kind == "z"))
-        observables = cls(kept, qubits, symmetric)
-        if not observables.size:
-            raise ValueError(
-                f"observables={kinds!r} gives no feature: Z is zero without fields, "
-                "and ZZ needs two qubits"
-            )
-        return observables
+    def on(self, graph: Graph, shots: int | None) -> Observable:
+        request, read = self._need(graph)
+        (request | Request(shots=shots)).check(graph)
+        name, function = getattr(self.function, "__name__", "custom").strip("<>"), self.function
 
-    @property
-    def size(self) -> int:
-        return sum(self._size(kind) for kind in self.kinds)
+        def values(result: Result) -> Array:
+            found = np.asarray(function(given := read(result).copy()))
+            if found.shape[:1] != given.shape[:1] or not found.size:
+                raise ValueError(
+                    f"the observable {name!r} must return a row for each of {len(given)} problems, "
+                    f"such as shape ({len(given)}, features); got {found.shape}"
+                )
+            return found.reshape(len(given), -1)
 
-    def _size(self, kind: str) -> int:
-        if kind in ("z", "zz"):
-            return self.qubits if kind == "z" else self.qubits * (self.qubits - 1) // 2
-        return 1 << (self.qubits - (self.symmetric and kind != "outcomes"))
-
-    def of_uniform(self) -> Floats:
-        """The features of the uniform distribution, where every anneal starts."""
-        return np.concatenate(
-            [np.full(self._size(k), 0 if k in ("z", "zz") else self._unit(k)) for k in self.kinds]
+        with np.errstate(all="ignore"):
+            size = values(_any_result(graph, request, shots)).shape[1]
+        return Observable(
+            request,
+            size,
+            lambda result: checks.finite_array(
+                f"what the observable {name!r} returns", values(result)
+            ),
+            lambda: (f"{name}_{k}" for k in range(size)),
         )
 
-    def units(self) -> Floats:
-        """For each feature, its size in an ordinary distribution."""
-        return np.concatenate([np.full(self._size(kind), self._unit(kind)) for kind in self.kinds])
-
-    def _unit(self, kind: str) -> float:
-        return float(self._size(kind) ** -{"z": 0, "zz": 0, "sqrt": 0.5}.get(kind, 1))
-
-    def names(self) -> list[str]:
-        names = []
-        for kind in self.kinds:
-            if kind == "z":
-                names += [f"z{qubit}" for qubit in range(self.qubits)]
-            elif kind == "zz":
-                names += [f"z{i}z{j}" for i, j in combinations(range(self.qubits), 2)]
-            else:
-                prefix = {"outcomes": "outcome", "distribution": "p", "sqrt": "sqrt_p"}[kind]
-                names += [f"{prefix}_{x:0{self.qubits}b}" for x in range(self._size(kind))]
-        return names
-
-    def __call__(self, p: Floats) -> Floats:
-        found = {"outcomes": p, "distribution": p}
-        if self.symmetric and {"distribution", "sqrt"} & set(self.kinds):
-            half = p.shape[1] // 2
-            found["distribution"] = p[:, :half] + p[:, : half - 1 : -1]
-        if "sqrt" in self.kinds:
-            found["sqrt"] = np.sqrt(found["distribution"])
-        if {"z", "zz"} & set(self.kinds):
-            found["z"], found["zz"] = (np.empty((len(p), self._size(k))) for k in ("z", "zz"))
-            scratch = np.empty((2, p.shape[1] // 2))
-            _expectations(np.ascontiguousarray(p), found["z"], found["zz"], *scratch)
-        parts = [found[kind] for kind in self.kinds]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+    def _need(self, graph: Graph) -> tuple[Request, Callable[[Result], Array]]:
+        if self.needs == "marginals":
+            sites = checked_sites(self.sites or (), graph)
+            return Request(sites=as_sites(sites)), lambda result: result.marginals(sites)
+        needs: dict[str, tuple[Request, Callable[[Result], Array]]] = {
+            "distribution": (DISTRIBUTION, lambda result: result.distribution()),
+            "samples": (Request(samples=True), lambda result: result.reads()),
+            "amplitudes": (AMPLITUDES, lambda result: result.amplitudes()),
+        }
+        if self.needs not in needs:
+            raise ValueError(f"needs must be one of {('marginals', *needs)}, got {self.needs!r}")
+        return needs[self.needs]
 
 
-@kernel
-def _expectations(p: Floats, z: Floats, zz: Floats, marginal: Floats, signed: Floats) -> None:
-    """<Z> of each qubit and <ZZ> of each pair, in a few sweeps, by summing qubits out in turn."""
-    qubits = z.shape[1]
-    for row in range(len(p)):
-        source, pair = p[row], 0
-        for i in range(qubits):
-            half = 1 << (qubits - 1 - i)
-            for x in range(half):
-                up, down = source[x], source[half + x]
-                marginal[x], signed[x] = up + down, up - down
-            source = marginal
-            for _ in range(i + 1, qubits):
-                half, total = half >> 1, 0.0
-                for x in range(half):
-                    up, down = signed[x], signed[half + x]
-                    signed[x] = up + down
-                    total += up - down
-                zz[row, pair] = total
-                pair += 1
-            z[row, i] = signed[0]
+def _any_result(graph: Graph, request: Request, shots: int | None) -> Result:
+    """Of three problems, to learn the shape of a function's values without annealing."""
+    if request.is_dense:
+        return States(np.full((3, 2**graph.n_qubits), 2 ** (-graph.n_qubits / 2), np.complex128))
+    shape = 3, shots if request.samples and shots else 64, graph.n_qubits
+    return Reads(np.random.default_rng(0).choice(np.array([1, -1], np.int8), shape))
+
+
+def observables_on(
+    wanted: Any, graph: Graph, has_fields: bool, shots: int | None
+) -> list[Observable]:
+    """From a name, a function or a `CustomObservable`, or a list of them."""
+    found = []
+    for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
+        if callable(each) or isinstance(each, CustomObservable):
+            found.append((CustomObservable(each) if callable(each) else each).on(graph, shots))
+        else:
+            found += _named(each, graph, has_fields)
+    if not (found := [observable for observable in found if observable.size]):
+        raise ValueError(
+            f"observables={wanted!r} gives no feature: Z is zero without fields, and ZZ needs two qubits"
+        )
+    return found
+
+
+def _named(name: object, graph: Graph, has_fields: bool) -> list[Observable]:
+    qubits = graph.n_qubits
+    if name in ("distribution", "sqrt", "outcomes"):
+        DISTRIBUTION.check(graph)
+        prefix = {"distribution": "p", "sqrt": "sqrt_p", "outcomes": "outcome"}[str(name)]
+        is_folded = not has_fields and name != "outcomes"  # the paper's is never folded
+        return [
+            _probabilities(
+                DISTRIBUTION,
+                lambda result: result.distribution(),
+                [prefix],
+                qubits,
+                is_folded,
+                name == "sqrt",
+            )
+        ]
+    if name in ("z", "zz", "local"):
+        z = [_correlations(np.arange(qubits)[:, None])] if has_fields and name != "zz" else []
+        return (
+            z
+            if name == "z"
+            else [*z, _correlations(graph.ends if name == "local" else _all_pairs(qubits))]
+        )
+    if match := re.fullmatch(r"(sqrt-)?windows-(\d+)", str(name)):
+        sites = _windows(
+            graph, k := checks.whole("the qubits of a window", int(match[2]), most=qubits)
+        )
+        prefixes = [
+            f"{'sqrt_' * bool(match[1])}p{'_'.join(map(str, site))}" for site in sites.tolist()
+        ]
+        read = lambda result: result.marginals(sites)  # noqa: E731
+        return [
+            _probabilities(
+                Request(sites=as_sites(sites)), read, prefixes, k, not has_fields, bool(match[1])
+            )
+        ]
+    raise ValueError(f"observables must be one or a list of {NAMES} or functions, got {name!r}")
+
+
+def _probabilities(
+    request: Request,
+    read: Callable[[Result], Floats],
+    prefixes: Sequence[str],
+    qubits: int,
+    is_folded: bool,
+    has_root: bool,
+) -> Observable:
+    """One distribution on `qubits` qubits for each prefix of the names."""
+    outcomes = 1 << (qubits - is_folded)
+    unit = float(outcomes ** (-0.5 if has_root else -1))
+
+    def linear(result: Result) -> Floats:
+        p = read(result)
+        return (p[..., :outcomes] + p[..., : outcomes - 1 : -1] if is_folded else p).reshape(
+            len(p), -1
+        )
+
+    def names() -> Iterable[str]:
+        return (f"{prefix}_{x:0{qubits}b}" for prefix in prefixes for x in range(outcomes))
+
+    finish: Callable[[Floats], Floats] = np.sqrt if has_root else np.asarray
+    return Observable(request, len(prefixes) * outcomes, linear, names, finish, unit, unit)
+
+
+def _correlations(sites: Integers) -> Observable:
+    return Observable(
+        Request(sites=as_sites(sites)),
+        len(sites),
+        lambda result: result.correlations(sites),
+        lambda: ("".join(f"z{qubit}" for qubit in site) for site in sites.tolist()),
+    )
+
+
+def _all_pairs(qubits: int) -> Integers:
+    if qubits * (qubits - 1) // 2 > _MOST_PAIRS:
+        raise ValueError(
+            f"'zz' takes all pairs of up to 1,000 qubits, not {qubits:,}; 'local' takes the edges"
+        )
+    return np.array(list(combinations(range(qubits), 2)), np.int64).reshape(-1, 2)
+
+
+def _windows(graph: Graph, k: int) -> Integers:
+    """The k qubits nearest to each qubit, each set once. On a chain, every k in a row."""
+    neighbours, found = graph.neighbours(), set()
+    for first in range(graph.n_qubits):
+        near = [first]
+        for qubit in near:  # grows as it goes, breadth first
+            if len(near) < k:
+                near += sorted(neighbours[qubit] - set(near))
+        if len(near) >= k:
+            found.add(tuple(sorted(near[:k])))
+    if not found:
+        raise Refusal(f"no {k} qubits of this graph are connected; use smaller windows, or 'local'")
+    return checked_sites(sorted(found), graph)

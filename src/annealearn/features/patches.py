@@ -1,18 +1,22 @@
 """Annealers slid over an image or a signal, with their distributions pooled over regions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from annealearn import checks
 from annealearn.aliases import Array, Floats, Integers
 from annealearn.compute.jit import kernel
 from annealearn.features.encoder import Encoder
-from annealearn.features.tiles import TileEncoding, Tiles
+from annealearn.features.tiles import Tiles
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
@@ -39,6 +43,13 @@ class Patches(Encoder):
     contrast : float, optional
         Brings patches to one contrast, sparing those whose variance is under this share of the
         data's. None leaves them as they are.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).random((10, 8 * 8))
+    >>> encoder = Patches((8, 8), Tiles(n_tiles=2), size=3, regions=2).fit(images)
+    >>> encoder.problems_per_row, encoder.pooled_per_row
+    (72, 8)
     """
 
     def __init__(
@@ -60,9 +71,13 @@ class Patches(Encoder):
         self.padding = padding
         self.contrast = contrast
 
-    def fit(self, X: Array, shots: int | None = None) -> Self:
+    def for_shots(self, shots: int | None) -> Self:
+        self._checked_tiles().for_shots(shots)
+        return self
+
+    def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         self.variance_ = 1.0
-        window = self._window()
+        window = self._make_window()
         if X.shape[1] != math.prod(window.shape):
             raise ValueError(
                 f"shape {tuple(self.shape)} needs rows of {math.prod(window.shape):,} values, "
@@ -71,15 +86,48 @@ class Patches(Encoder):
         wanted = max(min(_PATCHES_TO_FIT, 2**24 // window.pixels.shape[1]) // len(window.pixels), 1)
         sample = X[:: -(-len(X) // wanted)]
         self.variance_ = float(sample.var(dtype=np.float64)) or 1.0
-        self.tiles_: Tiles = clone(self.tiles).fit(self._window().cut(sample), shots)
+        self.window = self._make_window()
+        self.tiles_: Tiles = clone(self._checked_tiles()).fit(self.window.cut(sample))
         return self
 
-    def encoding(self) -> "PatchEncoding":
-        return PatchEncoding(self._window(), self.tiles_.encoding())
+    @property
+    def graph_(self) -> Graph:  # type: ignore[override]
+        return self.tiles_.graph_
 
-    def _window(self) -> "_Window":
+    @property
+    def has_fields(self) -> bool:
+        return self.tiles_.has_fields
+
+    @property
+    def problems_per_row(self) -> int:
+        return len(self.window.pixels) * self.tiles_.problems_per_row
+
+    @property
+    def pooled_per_row(self) -> int:
+        return int(self.window.pooling.shape[1]) * self.tiles_.problems_per_row
+
+    def problems(self, X: Array) -> Problems:
+        return self.tiles_.problems(self.window.cut(np.asarray(X)))
+
+    def pool(self, values: Floats) -> Floats:
+        positions, regions = self.window.pooling.shape
+        each = np.ascontiguousarray(values).reshape(
+            len(values) // self.problems_per_row, positions, -1
+        )
+        pooled = np.zeros((len(each), regions, each.shape[2]))
+        _pool(each, self.window.pooling, pooled)
+        return pooled.reshape(-1, values.shape[1])
+
+    @cached_property
+    def window(self) -> _Window:
+        return self._make_window()
+
+    def _checked_tiles(self) -> Tiles:
         if not isinstance(self.tiles, Tiles):
             raise TypeError(f"tiles must be a Tiles, got {self.tiles!r}")
+        return self.tiles
+
+    def _make_window(self) -> _Window:
         height, width, channels = image_dimensions(self.shape)
         for name in ("size", "stride", "regions"):
             checks.whole(name, getattr(self, name))
@@ -140,41 +188,6 @@ class _Window:
         values = np.require(rows, np.float64, ["C", "W"])
         _cut(values, self.pixels, self.variance_floor, self.level_gain, patches)
         return patches.reshape(-1, self.pixels.shape[1])
-
-
-@dataclass(frozen=True, eq=False)
-class PatchEncoding:
-    window: _Window
-    tiles: TileEncoding
-
-    @property
-    def graph(self) -> Graph:
-        return self.tiles.graph
-
-    @property
-    def has_fields(self) -> bool:
-        return self.tiles.has_fields
-
-    @property
-    def per_row(self) -> int:
-        return len(self.window.pixels) * self.tiles.per_row
-
-    @property
-    def groups(self) -> int:
-        return int(self.window.pooling.shape[1]) * self.tiles.per_row
-
-    def inputs(self, rows: Array) -> Floats:
-        return self.tiles.inputs(self.window.cut(rows))
-
-    def problems(self, rows: Array) -> Problems:
-        return self.tiles.problems(self.window.cut(rows))
-
-    def pool(self, values: Floats) -> Floats:
-        positions, regions = self.window.pooling.shape
-        each = np.ascontiguousarray(values).reshape(len(values) // self.per_row, positions, -1)
-        pooled = np.zeros((len(each), regions, each.shape[2]))
-        _pool(each, self.window.pooling, pooled)
-        return pooled.reshape(-1, values.shape[1])
 
 
 @kernel

@@ -14,7 +14,7 @@ from annealearn import checks
 from annealearn.aliases import Integers, Singles
 from annealearn.compute.memory import TooLargeError, available_memory, gigabytes, require_memory
 from annealearn.compute.threads import row_slices
-from annealearn.io.atomic import naming_a_full_disk
+from annealearn.storage.atomic import naming_a_full_disk
 
 DEFAULT_BUDGET = 2e9
 _BLOCK_BYTES = 2**26

@@ -1,10 +1,11 @@
 """Small annealers side by side, each fed its own projection of the row."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from annealearn import checks
@@ -52,6 +53,12 @@ class Tiles(Encoder):
     random_state : int
         Decides the projections and offsets. It is fixed by default, so that a refit poses the
         same problems.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 4))
+    >>> Tiles(Graph.chain(3), n_tiles=2).fit(X).problems(X).terms.shape
+    (100, 5)
     """
 
     def __init__(
@@ -94,10 +101,15 @@ class Tiles(Encoder):
             standardize=False,
         )
 
-    def fit(self, X: Array, shots: int | None = None) -> Self:
+    def for_shots(self, shots: int | None) -> Self:
+        self.gamma = default_gamma(shots) if self.gamma is None else self.gamma
+        return self
+
+    def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
+        X = np.asarray(X)
         self.graph_ = Graph.chain(6) if self.graph is None else self.graph
         n_terms = self._checked_terms(X.shape[1])
-        self.gamma_ = default_gamma(shots) if self.gamma is None else float(self.gamma)
+        self.gamma_ = default_gamma(None) if self.gamma is None else float(self.gamma)
         self.bounds_: Floats | None
         self.tail_widths_: Floats | None = None
         if self.standardize:
@@ -123,10 +135,27 @@ class Tiles(Encoder):
         self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
         return self
 
-    def encoding(self) -> "TileEncoding":
-        project = FixedProduct(self.weights_)
-        state = self.bounds_, self.tail_widths_, self.mean_, project, self.gamma_, self.offsets_
-        return TileEncoding(self.graph_, bool(self.fields), self.n_tiles, *state)
+    @property
+    def problems_per_row(self) -> int:
+        return self.n_tiles
+
+    @property
+    def has_fields(self) -> bool:
+        return bool(self.fields)
+
+    def problems(self, X: Array) -> Problems:
+        centred = components.centred(np.asarray(X), self.mean_, self.bounds_, self.tail_widths_)
+        terms = np.clip(self._projection()(centred), -1, 1)
+        terms *= self.gamma_
+        terms += self.offsets_
+        return Problems.padded(self.graph_, terms.reshape(-1, self.offsets_.size // self.n_tiles))
+
+    def _projection(self) -> FixedProduct:
+        """Laid out for this processor on first use."""
+        project: FixedProduct | None = getattr(self, "_project", None)
+        if project is None or project.weights is not self.weights_:
+            project = self._project = FixedProduct(self.weights_)
+        return project
 
     def _checked_terms(self, columns: int) -> int:
         if not isinstance(self.graph_, Graph):
@@ -190,36 +219,3 @@ class Tiles(Encoder):
 
 def default_gamma(shots: int | None) -> float:
     return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)
-
-
-@dataclass(frozen=True, eq=False)
-class TileEncoding:
-    graph: Graph
-    has_fields: bool
-    per_row: int
-    bounds: Floats | None
-    tail_widths: Floats | None
-    mean: Floats
-    project: FixedProduct
-    gamma: float
-    offsets: Floats
-
-    @property
-    def groups(self) -> int:
-        return self.per_row
-
-    def inputs(self, rows: Array) -> Floats:
-        centred = components.centred(rows, self.mean, self.bounds, self.tail_widths)
-        terms = np.clip(self.project(centred), -1, 1)
-        terms *= self.gamma
-        terms += self.offsets
-        return np.asarray(terms).reshape(-1, self.offsets.size // self.per_row)
-
-    def problems(self, rows: Array) -> Problems:
-        terms = self.inputs(rows)
-        if not self.has_fields:
-            terms = np.hstack([terms, np.zeros((len(terms), self.graph.n_qubits))])
-        return Problems(self.graph, terms)
-
-    def pool(self, values: Floats) -> Floats:
-        return values

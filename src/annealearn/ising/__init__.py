@@ -1,1 +1,1 @@
-"""What is annealed: graphs, schedules and batches of problems. All are immutable values."""
+"""What is annealed and what comes of it: graphs, schedules, problems, requests and results."""

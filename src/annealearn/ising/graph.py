@@ -1,11 +1,17 @@
 """Which qubits are coupled."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
 from typing import Any, Self
+
+import numpy as np
+
+from annealearn.aliases import Integers
 
 MOST_QUBITS = 10_000
 
@@ -19,6 +25,13 @@ class Graph:
     edges : pairs of qubit numbers, counted from 0
     n_qubits : int, optional
         Needed only where the last qubits have no edge.
+
+    Examples
+    --------
+    >>> Graph([(0, 1), (1, 2)])
+    Graph.chain(3)
+    >>> Graph.pegasus_cell().n_edges
+    20
     """
 
     edges: tuple[tuple[int, int], ...]
@@ -43,6 +56,26 @@ class Graph:
     @cached_property
     def n_edges(self) -> int:
         return len(self.edges)
+
+    @cached_property
+    def ends(self) -> Integers:
+        """`edges` as an array, (edges, 2)."""
+        return np.array(self.edges, np.int64).reshape(-1, 2)
+
+    @cached_property
+    def component_labels(self) -> Integers:
+        """A number for each qubit, shared by those that edges connect."""
+        labels, neighbours = np.full(self.n_qubits, -1), self.neighbours()
+        for first in range(self.n_qubits):
+            reached = {first} if labels[first] < 0 else set()
+            while reached:
+                labels[list(reached)] = first
+                reached = {q for qubit in reached for q in neighbours[qubit] if labels[q] < 0}
+        return labels
+
+    @property
+    def most_neighbours(self) -> int:
+        return int(np.bincount(self.ends.ravel()).max(initial=0))
 
     def neighbours(self) -> list[set[int]]:
         found: list[set[int]] = [set() for _ in range(self.n_qubits)]
@@ -76,6 +109,13 @@ class Graph:
         return cls(combinations(range(_checked_size(n, most=500)), 2), n)
 
     @classmethod
+    def square(cls, rows: int, columns: int) -> Self:
+        """A square lattice, numbered row by row. The edges along rows come first."""
+        count = _checked_size(_checked_size(rows) * _checked_size(columns))
+        across = [(q, q + 1) for q in range(count) if (q + 1) % columns]
+        return cls([*across, *((q, q + columns) for q in range(count - columns))], count)
+
+    @classmethod
     def pegasus_cell(cls) -> Self:
         """The paper's 8 qubits and 20 couplers: 0..3 to 4..7, then four pairs."""
         return cls([*product(range(4), range(4, 8)), (0, 1), (2, 3), (4, 5), (6, 7)])
@@ -93,9 +133,20 @@ class Graph:
         number = {node: qubit for qubit, node in enumerate(nodes)}
         return cls([(number[u], number[v]) for u, v in graph.edges()], len(nodes))
 
+    def to_networkx(self) -> Any:
+        """A `networkx.Graph`. Each edge's `index` is its column among the couplings."""
+        import networkx
+
+        graph = networkx.empty_graph(self.n_qubits)
+        graph.add_edges_from((i, j, {"index": k}) for k, (i, j) in enumerate(self.edges))
+        return graph
+
     @cached_property
     def _hash(self) -> int:
         return hash((self.edges, self.n_qubits))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Graph, (self.edges, self.n_qubits)
 
     def __hash__(self) -> int:
         return self._hash
@@ -106,6 +157,8 @@ class Graph:
             return f"Graph.chain({n})"
         if self == Graph.pegasus_cell():
             return "Graph.pegasus_cell()"
+        if self.n_edges > 100:
+            return f"<Graph of {n:,} qubits and {self.n_edges:,} edges>"
         return f"Graph({list(self.edges)}, n_qubits={n})"
 
 

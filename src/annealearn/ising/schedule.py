@@ -1,5 +1,7 @@
 """How the driver and the problem are weighted over an anneal."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, field
 from os import PathLike
@@ -29,6 +31,13 @@ class Schedule:
         `a` and `b` are in radians per unit of time.
     time_unit : "ns", or "" for the linear schedule
     name : str
+
+    Examples
+    --------
+    >>> Schedule.linear().at([0, 0.25, 1])
+    (array([1.  , 0.75, 0.  ]), array([0.  , 0.25, 1.  ]))
+    >>> Schedule.device("Advantage2_system1").time_unit
+    'ns'
     """
 
     s: Floats
@@ -86,6 +95,26 @@ class Schedule:
         scale = checks.positive("energy_scale", energy_scale)
         name = self.name if scale == 1 else f"{self.name} x {scale:g}"
         return type(self)(self.s, scale * self.a, scale * self.b, self.time_unit, name)
+
+    def along(self, path: ArrayLike) -> Self:
+        """This schedule, with s following straight lines through the points (t, s).
+
+        It is Ocean's `anneal_schedule`: t rises from 0 in any unit, and the anneal's `time` is
+        spread over it. ``[(0, 1), (1, 0.4), (2, 1)]`` is a reverse anneal.
+        """
+        points = checks.finite_array("the path", path)
+        if points.ndim != 2 or points.shape[1] != 2 or len(points) < 2:
+            raise ValueError(f"a path needs two or more points (t, s), got shape {points.shape}")
+        t, s = points.T
+        if t[0] != 0 or (np.diff(t) <= 0).any() or s.min() < 0 or s.max() > 1:
+            raise ValueError("along a path, t must rise from 0, and s must stay from 0 to 1")
+        knots = [t]
+        for k in np.flatnonzero(np.diff(s)):
+            shares = (self.s - s[k]) / (s[k + 1] - s[k])
+            knots.append(t[k] + (t[k + 1] - t[k]) * shares[abs(shares - 0.5) < 0.5 - 1e-9])
+        times = np.unique(np.concatenate(knots) / t[-1])
+        a, b = self.at(np.interp(times * t[-1], t, s))
+        return type(self)(times, a, b, self.time_unit, f"{self.name} along a path")
 
     def at(self, s: ArrayLike) -> tuple[Floats, Floats]:
         """a(s) and b(s)."""

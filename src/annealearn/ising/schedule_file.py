@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from annealearn.io.cell_table import CellTable
-from annealearn.io.names import name_key
-from annealearn.io.table import Table
-from annealearn.io.text import listed
-from annealearn.io.workbook import WORKBOOK_SUFFIXES, Workbook
 from annealearn.ising.devices import Curves
+from annealearn.tables.cell_table import CellTable
+from annealearn.tables.names import name_key
+from annealearn.tables.table import Table
+from annealearn.tables.text import listed
+from annealearn.tables.workbook import WORKBOOK_SUFFIXES, Workbook
 
 logger = logging.getLogger("annealearn")
 

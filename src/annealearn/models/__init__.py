@@ -1,6 +1,6 @@
 """Estimators, readouts, presets and model files."""
 
-from annealearn.models.ridge import RidgeClassifierReadout, RidgeRegressorReadout
-from annealearn.models.softmax import SoftmaxReadout
+from annealearn.readouts.ridge import RidgeClassifierReadout, RidgeRegressorReadout
+from annealearn.readouts.softmax import SoftmaxReadout
 
 __all__ = ["RidgeClassifierReadout", "RidgeRegressorReadout", "SoftmaxReadout"]

@@ -8,9 +8,10 @@ from annealearn import checks
 from annealearn.features.patches import Patches, image_dimensions
 from annealearn.features.tiles import Tiles
 from annealearn.models.estimators import AnnealModel
-from annealearn.models.linear import LinearClassifier
-from annealearn.models.table_model import TableModel
+from annealearn.models.stages import check_feature_settings
+from annealearn.models.table_model import TableModel, pipeline_of
 from annealearn.models.transformer import AnnealFeatures
+from annealearn.readouts.linear import LinearClassifier
 
 
 def check_consistent(model: Any) -> None:
@@ -45,14 +46,14 @@ def check_consistent(model: Any) -> None:
 
 
 def _check_features(features: AnnealFeatures) -> None:
-    features.check_settings()
+    check_feature_settings(features)
     checks.whole("seed", features.seed_, least=0, most=2**31)
     encoder: Any = features.encoder_
     columns = checks.whole("columns", features.n_features_in_)
     if isinstance(encoder, Patches):
         _require(np.prod(image_dimensions(encoder.shape), dtype=float) == columns, "image shape")
         checks.positive("variance", encoder.variance_)
-        encoder, columns = encoder.tiles_, encoder.encoding().window.pixels.shape[1]
+        encoder, columns = encoder.tiles_, encoder.window.pixels.shape[1]
     _require(isinstance(encoder, Tiles), "encoder")
     graph = encoder.graph_
     n_terms = checks.whole("n_tiles", encoder.n_tiles) * (
@@ -69,7 +70,7 @@ def _check_features(features: AnnealFeatures) -> None:
     if (keys := features.training_keys_) is not None:
         _require(keys.dtype == np.uint64 and keys.ndim == 1, "training keys")
     features.annealer_.check_settings()
-    _require(features.count_features() == features.n_features_out_, "feature count")
+    _require(pipeline_of(features).size == features.n_features_out_, "feature count")
     if features.scaling is not None:
         scaler: Any = features.scaler_
         checks.number("limit", scaler.limit)

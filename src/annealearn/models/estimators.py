@@ -1,13 +1,13 @@
 """Annealed features with a readout on top."""
 
-import math
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
@@ -15,23 +15,22 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from annealearn import checks
 from annealearn.aliases import Array
 from annealearn.annealers.base import Annealer
+from annealearn.datasets.copies import checked_groups
 from annealearn.features.encoder import Encoder
-from annealearn.features.store import memory_budget
-from annealearn.io.copies import checked_groups
-from annealearn.models.composed import Composed
-from annealearn.models.linear import LinearReadout, checked_weights, encode_classes
-from annealearn.models.ridge import RidgeClassifierReadout, RidgeRegressorReadout
+from annealearn.features.pipeline import Pipeline
+from annealearn.models import stages
+from annealearn.models.defaults import HasDefaultParts, part
 from annealearn.models.transformer import AnnealFeatures
-from annealearn.models.twins import twin_groups
+from annealearn.readouts.linear import checked_weights, encode_classes
 
 
-class AnnealModel(Composed):
+class AnnealModel(HasDefaultParts):
     def __init__(
         self,
         encoder: Encoder | None = None,
         annealer: Annealer | None = None,
         *,
-        observables: str | Sequence[str] = "sqrt",
+        observables: Any = "sqrt",
         readout: Any = None,
         shots: int | None = None,
         scaling: str | None = "shared",
@@ -47,90 +46,58 @@ class AnnealModel(Composed):
         self.memory_gb = memory_gb
         self.random_state = random_state
 
-    def make_features(self) -> AnnealFeatures:
-        """The unfitted feature stage of this model."""
-        return AnnealFeatures(
-            self.encoder,
-            self.annealer,
-            observables=self.observables,
-            shots=self.shots,
-            scaling=self.scaling,
-            random_state=self.random_state,
-        )
-
-    def check_settings(self) -> None:
-        """Refuse a bad setting now, not after annealing."""
-        self.make_features().check_settings()
-        self.part("annealer").check_settings()
-        memory_budget(self.memory_gb)
-        if isinstance(self.readout, LinearReadout):
-            self.readout.check_settings()
-        if self.readout is not None and is_classifier(self.readout) != is_classifier(self):
-            raise ValueError(f"{self.readout!r} cannot be the readout of an {type(self).__name__}")
-
-    def seeded_readout(self, seed: int) -> Any:
-        """An unfitted readout. It takes this seed unless it has its own."""
-        readout = self.part("readout")
-        if readout.get_params().get("random_state", 0) is None:
-            readout.set_params(random_state=seed)
-        return readout
-
     def predict(self, X: ArrayLike) -> Array:
+        """A class or value for each of (rows, columns)."""
         return self._apply("predict", X)
 
-    def scores(self, rows: Array) -> Array:
-        """A built-in readout's raw outputs for checked rows. No feature matrix is held."""
-        chunks = self._features().chunks(rows, self.readout_.scorer())
-        return np.concatenate([block for _, block in chunks])
+    def _fit(self, X: Array, y: Array, weights: Array | None, groups: ArrayLike | None) -> Self:
+        stages.check_model_settings(self)
+        if weights is not None and not has_fit_parameter(part(self, "readout"), "sample_weight"):
+            raise ValueError(
+                f"weights need a readout that takes sample_weight, not {self.readout!r}"
+            )
+        numbered = None if groups is None else checked_groups(groups, len(X))
 
-    def _features(self) -> AnnealFeatures:
-        """The fitted features, under the present annealer's budget."""
-        self.features_.annealer = self.annealer
-        return self.features_
+        pipeline = stages.plan_pipeline(self, X, y)
+        pipeline, readout, score = stages.fit_readout(self, pipeline, X, y, weights, numbered)
 
-    def _fit(
-        self,
-        X: Array,
-        y: Array,
-        weights: Array | None,
-        groups: ArrayLike | None,
-        metric: Callable[..., float],
-    ) -> Self:
-        features, readout = self.make_features(), self.part("readout")
-        options = {} if weights is None else {"sample_weight": weights}
-        if options and not has_fit_parameter(readout, "sample_weight"):
-            raise ValueError(f"weights need a readout that takes sample_weight, not {readout!r}")
-        if groups is not None:
-            groups = checked_groups(groups, len(X))
-        self.check_settings()
-        is_built_in = isinstance(readout, LinearReadout)
-        # Another library's readout needs the whole matrix.
-        budget = memory_budget(self.memory_gb) if is_built_in else math.inf
-        rows = features.fit_encoder(X)
-        if is_built_in:
-            readout.check_size(len(rows), features.n_features_out_)
-            if has_fit_parameter(readout, "groups"):
-                classes = encode_classes(y)[1] if is_classifier(self) else None
-                options["groups"] = twin_groups(rows, groups, classes)
-        with features.fit_store(rows, budget) as store:
-            readout = self.seeded_readout(features.seed_)
-            readout.fit(store if is_built_in else store.read(slice(None)), y, **options)
-            fitted = np.concatenate([readout.predict(store.read(some)) for some in store.slices()])
-        self.features_, self.readout_ = features, readout
-        self.training_score_ = float(metric(y, fitted)) if len(y) > 1 else np.nan
+        features = features_for(self)
+        features.n_features_in_ = X.shape[1]
+        self.features_, self.readout_, self.training_score_ = (
+            features._keep(pipeline),
+            readout,
+            score,
+        )
         return self
 
     def _apply(self, method: str, X: ArrayLike) -> Array:
+        return stages.apply_readout(self._pipeline(), self.readout_, self._rows(X), method)[0]
+
+    def _pipeline(self, holder: Any = None) -> Pipeline:
         check_is_fitted(self, "readout_")
-        rows, readout = validate_data(self, X, reset=False), self.readout_
-        if isinstance(readout, LinearReadout):
-            return readout.from_scores(method, self.scores(rows))
-        apply = getattr(readout, method)
-        return np.concatenate([apply(block) for _, block in self._features().chunks(rows)])
+        return self.features_._pipeline(holder or self)
+
+    def _rows(self, X: ArrayLike) -> Array:
+        return np.asarray(validate_data(self, X, reset=False))
 
 
-def _readout_has(method: str) -> Callable[["AnnealClassifier"], bool]:
-    def check(model: "AnnealClassifier") -> bool:
+def row_weights(
+    model: AnnealModel, y: Array, sample_weight: ArrayLike | None = None
+) -> Array | None:
+    """The given weights times those of a classifier's classes. None if all rows count alike."""
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+    if (class_weight := getattr(model, "class_weight", None)) is None:
+        return weights
+    return compute_sample_weight(class_weight, y) * (1 if weights is None else weights)
+
+
+def features_for(model: AnnealModel) -> AnnealFeatures:
+    """An unfitted transformer with the model's settings."""
+    return AnnealFeatures(**{name: getattr(model, name) for name in AnnealFeatures().get_params()})
+
+
+def _readout_has(method: str) -> Callable[[AnnealClassifier], bool]:
+    def check(model: AnnealClassifier) -> bool:
         readout = getattr(model, "readout_", model.readout)
         return readout is None or hasattr(readout, method)
 
@@ -158,6 +125,14 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
     readout_ : classifier
     classes_ : array
     training_score_ : float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = AnnealClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(
@@ -165,7 +140,7 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
         encoder: Encoder | None = None,
         annealer: Annealer | None = None,
         *,
-        observables: str | Sequence[str] = "sqrt",
+        observables: Any = "sqrt",
         readout: Any = None,
         shots: int | None = None,
         scaling: str | None = "shared",
@@ -184,9 +159,6 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
             random_state=random_state,
         )
         self.class_weight = class_weight
-
-    def default_parts(self) -> dict[str, Any]:
-        return super().default_parts() | {"readout": RidgeClassifierReadout()}
 
     def fit(
         self,
@@ -209,18 +181,17 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
         """
         rows, labels = validate_data(self, X, y)
         self.classes_, _ = encode_classes(labels)
-        weights = None if sample_weight is None else checked_weights(sample_weight, len(rows))
-        if self.class_weight is not None:
-            by_class = compute_sample_weight(self.class_weight, labels)
-            weights = by_class if weights is None else weights * by_class
-        return self._fit(rows, labels, weights, groups, accuracy_score)
+        weights = row_weights(self, labels, sample_weight)
+        return self._fit(rows, labels, weights, groups)
 
     @available_if(_readout_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> Array:
+        """(rows, classes), in the order of `classes_`."""
         return self._apply("predict_proba", X)
 
     @available_if(_readout_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> Array:
+        """(rows, classes) of logits, or (rows,) for two classes."""
         return self._apply("decision_function", X)
 
 
@@ -229,10 +200,13 @@ class AnnealRegressor(MultiOutputMixin, RegressorMixin, AnnealModel):
 
     It takes the parameters of `AnnealClassifier`, less `class_weight`. The default readout is
     ``RidgeRegressorReadout()``.
-    """
 
-    def default_parts(self) -> dict[str, Any]:
-        return super().default_parts() | {"readout": RidgeRegressorReadout()}
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 50)[:, None]
+    >>> AnnealRegressor().fit(X, np.sin(X[:, 0])).predict([[1.0]]).round(2)
+    array([0.84])
+    """
 
     def fit(
         self,
@@ -243,5 +217,5 @@ class AnnealRegressor(MultiOutputMixin, RegressorMixin, AnnealModel):
     ) -> Self:
         """As `AnnealClassifier.fit`, with `y` of shape (rows,) or (rows, outputs)."""
         rows, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        weights = None if sample_weight is None else checked_weights(sample_weight, len(rows))
-        return self._fit(rows, checks.finite_array("y", targets), weights, groups, r2_score)
+        weights = row_weights(self, targets, sample_weight)
+        return self._fit(rows, checks.finite_array("y", targets), weights, groups)

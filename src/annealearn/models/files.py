@@ -1,6 +1,9 @@
 """Saving and loading fitted models. `docs/model-files.md` describes the format."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -13,21 +16,22 @@ from sklearn.utils.validation import check_is_fitted
 from annealearn import __version__
 from annealearn.aliases import Array
 from annealearn.annealers.dwave.annealer import DWaveAnnealer
-from annealearn.annealers.simulator.annealer import Simulator
-from annealearn.features.columns import Columns
+from annealearn.annealers.measured import MeasuredAnnealer
+from annealearn.annealers.simulator import Simulator
+from annealearn.features.columns import ColumnEncoder
 from annealearn.features.patches import Patches
 from annealearn.features.scaler import Scaler
 from annealearn.features.tiles import Tiles
-from annealearn.io.archive import Archive, write_archive
-from annealearn.io.replacing import MODEL, check_replaceable
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
 from annealearn.models.consistency import check_consistent
 from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
 from annealearn.models.migrations import migrated
-from annealearn.models.table_model import TableModel, core_of, features_of
+from annealearn.models.table_model import TableModel, core_of
 from annealearn.models.transformer import AnnealFeatures
+from annealearn.storage.archive import Archive, write_archive
+from annealearn.storage.replacing import MODEL, check_replaceable
 
 FORMAT, VERSION = "annealearn model", 2
 
@@ -38,9 +42,10 @@ _MODEL = f"{_INPUT} features_ readout_ training_score_"
 _FITTED: dict[type, str] = {
     Simulator: "",
     DWaveAnnealer: "solver_",
+    MeasuredAnnealer: "training_ids_",
     Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ offsets_",
     Patches: "variance_ tiles_",
-    Columns: "names_ medians_ marked_ categories_",
+    ColumnEncoder: "names_ medians_ marked_ categories_",
     SoftmaxReadout: f"{_LINEAR} classes_",
     RidgeClassifierReadout: f"{_LINEAR} classes_ alpha_",
     RidgeRegressorReadout: f"{_LINEAR} alpha_ flat_output_",
@@ -55,7 +60,7 @@ _VALUES: dict[type, str] = {
     Scaler: "mean gain limit",
 }
 # A file must not be able to spend its reader's QPU time, or choose their account or machines.
-_NEVER_STORED = {"budget", "profile", "config_file", "scheduler", "device"}
+_NEVER_STORED = {"budget", "profile", "config_file", "scheduler", "device", "measurements"}
 _TYPES = {kind.__name__: kind for kind in (*_FITTED, *_VALUES)}
 _MODELS = (AnnealClassifier, AnnealRegressor, AnnealFeatures, TableModel)
 
@@ -63,14 +68,24 @@ _MODELS = (AnnealClassifier, AnnealRegressor, AnnealFeatures, TableModel)
 def save(model: BaseEstimator, path: str | PathLike[str], force: bool = False) -> None:
     """Write a fitted model to one file of arrays and JSON, atomically.
 
-    It replaces an earlier model, but any other file only with `force`, and never a QPU record.
+    Parameters
+    ----------
+    model : fitted AnnealClassifier, AnnealRegressor, AnnealFeatures or TableModel
+        Its parts must be built-in ones.
+    path
+    force : bool
+        An earlier model is replaced, but any other file only with this, and a QPU record never.
+
+    Examples
+    --------
+    >>> save(AnnealClassifier().fit([[0], [1], [4], [5]], [0, 0, 1, 1]), "small.model")
     """
     check_storable(model)
     check_is_fitted(model)
     check_replaceable(path, MODEL, force)
     arrays: dict[str, Array] = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    if qpus := _qpu_annealers(model):
+    if qpus := _annealers_with("record", model):
         with suppress(ValueError):  # on another drive
             header["record"] = Path(
                 os.path.relpath(qpus[0].record, Path(path).absolute().parent)
@@ -91,33 +106,56 @@ def load(
     *,
     record: str | PathLike[str] | None = None,
     config_file: str | PathLike[str] | None = None,
+    measured: str | PathLike[str] | Mapping[str, Any] | None = None,
 ) -> Any:
     """Read a model that `save` or `annealearn train --out` wrote. No code in the file is run.
 
-    A QPU model is stored without its budget and its Ocean configuration file. Give it those to let
-    it measure new rows. `record` says where its record is, if that has moved without it.
+    Parameters
+    ----------
+    path
+    budget, config_file : optional
+        A QPU model is stored without these, and needs a budget to measure new rows.
+    record : optional
+        Where a QPU model's record is, if that has moved without it.
+    measured : optional
+        For a model with a `MeasuredAnnealer`: measurements of the rows to predict.
+
+    Returns
+    -------
+    The fitted model
+
+    Examples
+    --------
+    >>> save(AnnealClassifier().fit([[0], [1], [4], [5]], [0, 0, 1, 1]), "small.model")
+    >>> load("small.model").predict([[0.5], [4.5]])
+    array([0, 1])
     """
     model = _read(path)
-    given = {"budget": budget, "record": record, "config_file": config_file}
-    for name, value in given.items():
-        if value is not None and not _qpu_annealers(model):
-            raise ValueError(f"{path} is a simulated model, so it takes no {name}")
-        for annealer in _qpu_annealers(model) if value is not None else ():
+    given = {
+        "budget": budget,
+        "record": record,
+        "config_file": config_file,
+        "measurements": measured,
+    }
+    for name, value in ((name, value) for name, value in given.items() if value is not None):
+        if not (annealers := _annealers_with(name, model)):
+            raise ValueError(f"the annealer of {path} takes no {name}")
+        for annealer in annealers:
             setattr(annealer, name, value)
     return model
 
 
-def _qpu_annealers(model: Any) -> list[DWaveAnnealer]:
+def _annealers_with(setting: str, model: Any) -> list[Any]:
     """The fitted one, and then the settings that it came from."""
-    features = features_of(model)
+    features = getattr(core_of(model), "features_", model)
     owners = features, core_of(model), getattr(model, "model", model)
     found = [features.annealer_, *(owner.annealer for owner in owners)]
-    return [annealer for annealer in found if isinstance(annealer, DWaveAnnealer)]
+    return [annealer for annealer in found if hasattr(annealer, setting)]
 
 
 def _find_record(model: Any, folder: Path, relative: str | None) -> None:
     """Where it lay as seen from the model, else where it was, else beside the model."""
-    for annealer in _qpu_annealers(model):
+    for annealer in _annealers_with("record", model):
         stored = Path(annealer.record)
         places = [folder / (relative or stored), stored, folder / stored.name]
         annealer.record = os.path.abspath(next((x for x in places if x.is_file()), stored))
@@ -150,7 +188,7 @@ def _read(path: str | PathLike[str]) -> Any:
 def _unstorable(value: object) -> ValueError:
     return ValueError(
         f"a model file cannot store a {type(value).__name__}. Use annealearn's own estimators "
-        "with the built-in ridge or softmax readout, or keep this one with pickle or joblib.dump"
+        "with built-in parts and readouts, or keep this one with pickle or joblib.dump"
     )
 
 

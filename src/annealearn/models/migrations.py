@@ -9,6 +9,8 @@ Part = dict[str, Any]
 def _from_1(part: Part) -> None:
     """Format 1 clipped tails, shared draws between equal rows, and left the solver to the record."""
     settings, fitted = part["settings"], part.get("fitted", {})
+    if part["type"] == "Columns":
+        part["type"] = "ColumnEncoder"
     if part["type"] == "Tiles":
         settings["tails"] = "clip"
         if fitted:

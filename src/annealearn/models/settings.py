@@ -1,15 +1,16 @@
 """Short names for a model's nested settings, shared by sweeps and the command line."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sklearn.base import clone, is_classifier
 
-from annealearn.features.patches import Patches
-from annealearn.features.tiles import Tiles
 from annealearn.ising.graph import Graph
 from annealearn.ising.schedule import Schedule, schedule_or_linear
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
+from annealearn.models.defaults import default_parts, part
 from annealearn.models.estimators import AnnealModel
 
 Model = TypeVar("Model", bound=AnnealModel)
@@ -19,26 +20,35 @@ _OF_ANNEALER = (
     "tol",
     "disorder",
     "realisations",
+    "engine",
     "readout_error",
-    "n_jobs",
     "scheduler",
     "device",
 )
-_OF_TILES = {
-    "gamma": "gamma",
-    "tiles": "n_tiles",
-    "fields": "fields",
-    "offset": "offset",
-    "tails": "tails",
-}
+_OF_ENCODER = ("gamma", "fields", "offset", "tails")
 
 
 def configure(model: Model, **settings: Any) -> Model:
     """An unfitted copy of `model` with every part spelled out and these settings changed.
 
-    Takes the names of `set_params`, and these short ones: time, schedule, energy_scale, tol,
-    disorder, realisations, readout_error, n_jobs, scheduler, device, gamma, offset, fields, tails,
-    tiles, qubits, graph, readout ("ridge" or "softmax") and epochs.
+    Parameters
+    ----------
+    model : AnnealClassifier or AnnealRegressor
+    **settings
+        The names of `set_params`, and these short ones: time, schedule, energy_scale, tol,
+        disorder, realisations, readout_error, engine, n_jobs, scheduler, device, gamma, offset,
+        fields, tails, tiles, qubits, graph, readout ("ridge" or "softmax") and epochs.
+
+    Returns
+    -------
+    A model of the same kind
+
+    Examples
+    --------
+    >>> from annealearn import AnnealClassifier
+    >>> model = configure(AnnealClassifier(), time=5, qubits=4)
+    >>> model.annealer, model.encoder
+    (Simulator(time=5), Tiles(graph=Graph.chain(4)))
     """
     if {"qubits", "graph"} <= settings.keys():
         raise ValueError("qubits and graph both set the graph; give one of them")
@@ -47,38 +57,50 @@ def configure(model: Model, **settings: Any) -> Model:
         if settings["readout"] == "ridge":  # so that a grid can hold both readouts
             settings.pop("epochs", None)
         settings["readout"] = _named_readout(settings["readout"], model)
-    for name in model.default_parts():
+    for name in default_parts(model):
         if name in settings:
             setattr(model, name, settings.pop(name))
-        setattr(model, name, model.part(name))
+        setattr(model, name, part(model, name))
     # The scale multiplies whichever schedule the other settings leave.
     for name in sorted(settings, key=lambda name: name == "energy_scale"):
         _apply(model, name, settings[name])
     return model
 
 
-def tiles_of(model: AnnealModel) -> Tiles:
-    encoder: Any = model.encoder
-    return encoder.tiles if isinstance(encoder, Patches) else encoder
+def find_setting(part: Any, name: str) -> str | None:
+    """The `set_params` name of a part's setting, or of the nearest such in a part within it."""
+    found = [key for key in part.get_params() if key.rpartition("__")[2] == name]
+    return min(found, key=lambda key: key.count("__"), default=None)
+
+
+def setting(part: Any, name: str) -> Any:
+    """Its value, or None if the part has no such setting."""
+    return part.get_params().get(find_setting(part, name))
 
 
 def _apply(model: AnnealModel, name: str, value: Any) -> None:
-    annealer: Any = model.annealer
-    if name in _OF_ANNEALER:
-        _set(annealer, name, value)
-        if name == "n_jobs" and isinstance(model.readout, SoftmaxReadout):
-            model.readout.n_jobs = value
-    elif name in _OF_TILES:
-        _set(tiles_of(model), _OF_TILES[name], value)
+    if name == "n_jobs":  # for every part that has threads
+        for each in (getattr(model, kind) for kind in ("annealer", "readout")):
+            if name in each.get_params(deep=False):
+                each.set_params(n_jobs=value)
+    elif name in _OF_ANNEALER:
+        _set(model.annealer, name, value)
+    elif name in _OF_ENCODER:
+        _set(model.encoder, name, value)
+    elif name == "tiles":
+        _set(model.encoder, "n_tiles", value)
     elif name == "qubits":
-        _set(tiles_of(model), "graph", Graph.chain(value))
+        _set(model.encoder, "graph", Graph.chain(value))
     elif name == "graph":
-        _set(tiles_of(model), name, named_graph(value) if isinstance(value, str) else value)
+        _set(model.encoder, name, named_graph(value) if isinstance(value, str) else value)
     elif name == "schedule":
-        _set(annealer, name, named_schedule(value) if isinstance(value, str) else value)
+        _set(model.annealer, name, named_schedule(value) if isinstance(value, str) else value)
     elif name == "energy_scale":
-        schedule = schedule_or_linear(getattr(annealer, "schedule", None))
-        _set(annealer, "schedule", schedule.scaled(value))
+        _set(
+            model.annealer,
+            "schedule",
+            schedule_or_linear(setting(model.annealer, "schedule")).scaled(value),
+        )
     elif name == "epochs":
         _set(model.readout, name, value)
     else:
@@ -86,9 +108,9 @@ def _apply(model: AnnealModel, name: str, value: Any) -> None:
 
 
 def _set(part: Any, name: str, value: Any) -> None:
-    if name not in part.get_params(deep=False):
+    if (key := find_setting(part, name)) is None:
         raise ValueError(f"{name} is not a setting of {type(part).__name__}")
-    setattr(part, name, value)
+    part.set_params(**{key: value})
 
 
 def _named_readout(name: str, model: AnnealModel) -> Any:

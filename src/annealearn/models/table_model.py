@@ -1,7 +1,10 @@
 """A model together with the handling of its table's columns."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
@@ -9,9 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from annealearn.aliases import Array
-from annealearn.features.columns import Columns
+from annealearn.annealers.base import Job, Purpose
+from annealearn.features.columns import ColumnEncoder
+from annealearn.features.pipeline import Pipeline
+from annealearn.models import stages
 from annealearn.models.estimators import AnnealModel
-from annealearn.models.transformer import AnnealFeatures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +30,20 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
     model : AnnealClassifier or AnnealRegressor
     target : str, optional
         The name of what is predicted, kept for `annealearn info`.
+
+    Attributes
+    ----------
+    columns_ : what training taught it about each column
+    model_ : the fitted model
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from annealearn import AnnealClassifier
+    >>> table = pd.DataFrame({"soil": ["clay", "sand"] * 10, "depth": [1, 2, None, 4] * 5})
+    >>> model = TableModel(AnnealClassifier()).fit(table, ["fern", "moss"] * 10)
+    >>> model.predict(pd.DataFrame({"depth": [2], "soil": ["Sand"]})).tolist()
+    ['moss']
     """
 
     def __init__(self, model: AnnealModel, target: str | None = None) -> None:
@@ -33,38 +52,42 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: "pd.DataFrame",
+        X: pd.DataFrame,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """As `AnnealClassifier.fit`."""
-        self.columns_ = Columns().fit(X)
+        self.columns_ = ColumnEncoder().fit(X)
         rows = self.columns_.transform(X)
         self.model_: AnnealModel = clone(self.model).fit(rows, y, sample_weight, groups)
         return self
-
-    def _fitted(self) -> AnnealModel:
-        """The fitted model, under the present annealer's budget."""
-        check_is_fitted(self, "model_")
-        self.model_.annealer = self.model.annealer
-        return self.model_
 
     @property
     def classes_(self) -> Array:
         return self.model_.classes_
 
-    def predict(self, X: "pd.DataFrame") -> Array:
-        return self._fitted().predict(self.columns_.transform(X))
+    def predict(self, X: pd.DataFrame) -> Array:
+        return self._apply("predict", X)
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))
-    def predict_proba(self, X: "pd.DataFrame") -> Any:
-        return self._fitted().predict_proba(self.columns_.transform(X))
+    def predict_proba(self, X: pd.DataFrame) -> Array:
+        return self._apply("predict_proba", X)
 
-    def score(
-        self, X: "pd.DataFrame", y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
-        return float(self._fitted().score(self.columns_.transform(X), y, sample_weight))
+    def score(self, X: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return stages.score(self, np.asarray(y), self.predict(X), sample_weight)
+
+    def _apply(self, method: str, X: pd.DataFrame) -> Array:
+        return stages.apply_readout(self._pipeline(), self.model_.readout_, self._rows(X), method)[
+            0
+        ]
+
+    def _pipeline(self) -> Pipeline:
+        check_is_fitted(self, "model_")
+        return self.model_._pipeline(self.model)
+
+    def _rows(self, X: pd.DataFrame) -> Array:
+        return self.model_._rows(self.columns_.transform(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = get_tags(self.model)
@@ -74,9 +97,17 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
 def core_of(model: Any) -> Any:
     """A fitted model, without any `TableModel` around it."""
-    return model.model_ if isinstance(model, TableModel) else model
+    return getattr(model, "model_", model)
 
 
-def features_of(model: Any) -> AnnealFeatures:
-    features: AnnealFeatures = getattr(core_of(model), "features_", model)
-    return features
+def pipeline_of(model: Any) -> Pipeline:
+    """The stages of a fitted `AnnealClassifier`, `AnnealRegressor`, `AnnealFeatures` or `TableModel`."""
+    if not hasattr(model, "_pipeline"):
+        raise TypeError(f"expected a fitted annealearn model, got {type(model).__name__}")
+    pipeline: Pipeline = model._pipeline()
+    return pipeline
+
+
+def job_of(model: Any, X: Any, purpose: Purpose) -> Job:
+    """What a fitted model would ask of its annealer for rows as the user gives them."""
+    return pipeline_of(model).job(model._rows(X), purpose)

@@ -1,1 +1,1 @@
-"""Training reports, sweeps, comparisons, diagnostics, the paper and plots."""
+"""Work that trains many models: reports, sweeps, comparisons and the paper, with their plots."""

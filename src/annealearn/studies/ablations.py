@@ -1,28 +1,30 @@
 """Stand-ins for the anneal that keep a model's encoder, pooling, scaling and readout."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from annealearn.aliases import Array, Floats
-from annealearn.annealers.simulator.annealer import Simulator
+from annealearn.aliases import Array, Floats, Integers
+from annealearn.annealers.base import Annealer
 from annealearn.compute.products import FixedProduct
 from annealearn.compute.streams import Keys
-from annealearn.features.encoder import Encoder, PooledEncoding
+from annealearn.features.encoder import Encoder
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Refusal, Request
+from annealearn.ising.results import Distributions, Result
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure
+
+_MOST_THERMAL_QUBITS = 20
 
 
 def uncoupled(model: AnnealModel) -> AnnealModel:
     """Every input becomes the field of a qubit of its own, in tiles of the same size."""
     model = configure(model)
-    return configure(model, encoder=_UncoupledEncoder(model.part("encoder")))
+    return configure(model, encoder=_Uncoupled(model.encoder))
 
 
 def thermal(model: AnnealModel, beta: float) -> AnnealModel:
@@ -31,91 +33,98 @@ def thermal(model: AnnealModel, beta: float) -> AnnealModel:
 
 
 def classical_twin(model: AnnealModel, bias: float = 0.5) -> AnnealModel:
-    """Random rectified features of each tile's inputs, one for each outcome, with no shot noise."""
+    """Random rectified features of each tile's inputs, as many as it has, with no shot noise."""
     return configure(model, annealer=_Rectifier(bias), shots=None)
 
 
-class _UncoupledEncoder(Encoder):
-    def __init__(self, encoder: Encoder) -> None:
+class _Uncoupled(Encoder):
+    def __init__(self, encoder: Any) -> None:
         self.encoder = encoder
 
-    def fit(self, X: Array, shots: int | None = None) -> Self:
-        self.encoder_ = clone(self.encoder).fit(X, shots)
+    def for_shots(self, shots: int | None) -> Self:
+        self.encoder.for_shots(shots)
         return self
 
-    def encoding(self) -> "_UncoupledEncoding":
-        inner = self.encoder_.encoding()
-        qubits = inner.graph.n_qubits
-        inputs = inner.graph.n_edges + qubits * inner.has_fields
-        return _UncoupledEncoding(inner, Graph([], qubits), -(-inputs // qubits))
-
-
-@dataclass(frozen=True, eq=False)
-class _UncoupledEncoding:
-    inner: PooledEncoding
-    graph: Graph
-    copies: int  # uncoupled tiles for each coupled one
-    has_fields = True
+    def fit(self, X: Array, y: Any = None) -> Self:
+        self.encoder_: Encoder = clone(self.encoder).fit(X, y)
+        self.graph_ = Graph([], self.encoder_.graph_.n_qubits)
+        # Uncoupled tiles for each coupled one.
+        self.copies_ = int(-(-self.encoder_.inputs(X[:1]).shape[1] // self.graph_.n_qubits))
+        return self
 
     @property
-    def per_row(self) -> int:
-        return self.inner.per_row * self.copies
+    def problems_per_row(self) -> int:
+        return self.encoder_.problems_per_row * self.copies_
 
     @property
-    def groups(self) -> int:
-        return self.inner.groups * self.copies
+    def pooled_per_row(self) -> int:
+        return self.encoder_.pooled_per_row * self.copies_
 
-    def inputs(self, rows: Array) -> Floats:
-        inputs, qubits = self.inner.inputs(rows), self.graph.n_qubits
+    def problems(self, X: Array) -> Problems:
+        inputs, qubits = self.encoder_.inputs(X), self.graph_.n_qubits
         # The last tile is filled up with the first inputs again.
-        return inputs.take(range(self.copies * qubits), axis=1, mode="wrap").reshape(-1, qubits)
-
-    def problems(self, rows: Array) -> Problems:
-        return Problems(self.graph, self.inputs(rows))
+        fields = inputs.take(range(self.copies_ * qubits), axis=1, mode="wrap")
+        return Problems(self.graph_, fields.reshape(-1, qubits))
 
     def pool(self, values: Floats) -> Floats:
-        wide = values.reshape(-1, self.copies * values.shape[1])
-        return self.inner.pool(wide).reshape(-1, values.shape[1])
+        wide = values.reshape(-1, self.copies_ * values.shape[1])
+        return self.encoder_.pool(wide).reshape(-1, values.shape[1])
 
 
-class _StandIn(Simulator):
-    """Borrows the simulator's chunks, threads and shots."""
+class _StandIn(Annealer):
+    is_exact, n_jobs = True, -1
 
-    def suited_to(self, job: object) -> Self:
-        return self
-
-    def distributions(
-        self, problems: Problems, keys: Callable[[], Keys], threads: int
-    ) -> list[Floats]:
-        return [self._values(problems)]
-
-    def _values(self, problems: Problems) -> Floats:
-        raise NotImplementedError
+    def check(self, graph: Graph, request: Request) -> None:
+        super().check(graph, request)
+        if request.amplitudes:
+            raise Refusal("it has no amplitudes")
 
 
 class _Thermal(_StandIn):
     def __init__(self, beta: float) -> None:
-        super().__init__()
         self.beta = beta
 
-    def _values(self, problems: Problems) -> Floats:
-        return problems.boltzmann(self.beta)
+    def check(self, graph: Graph, request: Request) -> None:
+        super().check(graph, request)
+        if graph.n_qubits > _MOST_THERMAL_QUBITS:
+            raise Refusal(f"it is computed for up to {_MOST_THERMAL_QUBITS} qubits")
+
+    def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
+        return Distributions(problems.boltzmann(self.beta))
 
 
 class _Rectifier(_StandIn):
     def __init__(self, bias: float) -> None:
-        super().__init__()
         self.bias = bias
 
-    def _values(self, problems: Problems) -> Floats:
-        project, biases = _random_layer(problems.terms.shape[1], 2**problems.graph.n_qubits)
-        values = project(problems.terms) + self.bias * biases
-        return np.asarray(np.maximum(values, 0, out=values))
+    def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
+        return _Rectified(problems, self.bias)
+
+
+class _Rectified(Result):
+    """Whatever is read gets one random feature for each of its numbers."""
+
+    def __init__(self, problems: Problems, bias: float) -> None:
+        self._problems, self._bias = problems, bias
+
+    def distribution(self) -> Floats:
+        return self._features(1, 2**self._problems.graph.n_qubits, 0)[:, 0]
+
+    def marginals(self, sites: Integers) -> Floats:
+        return self._features(len(sites), 2 ** sites.shape[1], sites.shape[1])
+
+    def correlations(self, sites: Integers) -> Floats:
+        return self._features(len(sites), 1, sites.shape[1])[:, :, 0]
+
+    def _features(self, count: int, outcomes: int, seed: int) -> Floats:
+        project, biases = _random_layer(self._problems.terms.shape[1], count, outcomes, seed)
+        values = project(self._problems.terms) + self._bias * biases
+        return np.asarray(np.maximum(values, 0, out=values)).reshape(-1, count, outcomes)
 
 
 @lru_cache(maxsize=4)
-def _random_layer(inputs: int, width: int) -> tuple[FixedProduct, Floats]:
+def _random_layer(inputs: int, count: int, outcomes: int, seed: int) -> tuple[FixedProduct, Floats]:
     """Scaled to the size of probabilities."""
-    random = np.random.RandomState(0)
-    weights = random.standard_normal((inputs, width)) / np.sqrt(inputs)
-    return FixedProduct(weights / width), random.standard_normal(width) / width
+    random = np.random.RandomState(seed)
+    weights = random.standard_normal((inputs, count * outcomes)) / np.sqrt(inputs)
+    return FixedProduct(weights / outcomes), random.standard_normal(count * outcomes) / outcomes

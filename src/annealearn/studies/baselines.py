@@ -11,13 +11,12 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from annealearn.aliases import Array
+from annealearn.datasets.copies import numbered
+from annealearn.datasets.dataset import Split
 from annealearn.features.encoder import Encoder
-from annealearn.features.tiles import Tiles
-from annealearn.io.copies import numbered
-from annealearn.io.dataset import Split
 from annealearn.models import RidgeRegressorReadout, SoftmaxReadout
-from annealearn.models.linear import encode_classes
-from annealearn.models.twins import twin_groups
+from annealearn.readouts.linear import encode_classes
+from annealearn.readouts.twins import twin_groups
 
 _MOST_NUMBERS_FOR_LBFGS = 10**6
 
@@ -33,10 +32,10 @@ def linear_on_components(encoder: Encoder, readout: Any, split: Split) -> dict[s
 
     None unless the fitted encoder is the paper's kind.
     """
-    if not (isinstance(encoder, Tiles) and encoder.projection == "principal"):
+    if getattr(encoder, "projection", None) != "principal":
         return None
     X_train, X_test, y_train, y_test = split
-    train, test = (encoder.encoding().inputs(X).reshape(len(X), -1) for X in (X_train, X_test))
+    train, test = (encoder.inputs(X).reshape(len(X), -1) for X in (X_train, X_test))
     scaler = StandardScaler().fit(train)
     return _scores(readout, (scaler.transform(train), scaler.transform(test), y_train, y_test))
 

@@ -1,5 +1,7 @@
 """Does the anneal help on this data?"""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -17,7 +19,8 @@ from threadpoolctl import threadpool_limits
 from annealearn import checks, progress
 from annealearn.aliases import Array
 from annealearn.compute.threads import thread_count
-from annealearn.io.dataset import Dataset, Parts
+from annealearn.datasets.dataset import Dataset, Parts
+from annealearn.models.defaults import part
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.settings import configure
 from annealearn.studies.data import Data, as_dataset, default_model, numeric
@@ -30,7 +33,8 @@ _VALIDATION_ROWS = 300  # small data is split again and again until about this m
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """
+    """What `compare` returns. Printing it gives the table and the verdict.
+
     Attributes
     ----------
     table : DataFrame
@@ -45,6 +49,8 @@ class Comparison:
         How many rows of the data were used.
     held_out : str
         Which rows were scored.
+    left_out : dict
+        Each ablation that cannot stand in for this model, with the reason.
     """
 
     table: pd.DataFrame
@@ -53,10 +59,11 @@ class Comparison:
     metric: str
     rows: int
     held_out: str
+    left_out: dict[str, str]
 
     def plot(self) -> Any:
         """A Matplotlib figure of the differences."""
-        from annealearn.studies.plots import plot_comparison
+        from annealearn.studies.plots.results import plot_comparison
 
         return plot_comparison(self)
 
@@ -69,6 +76,7 @@ class Comparison:
             against = "" if method == "anneal" else f"{signed} ({signed} to {signed})".format(*span)
             score = form.format(scale * row["score"])
             lines.append(f"{method:24}{score:>9}  {against:30}{row['fit_seconds']:8.2f}")
+        lines += [f"Left out the {name}: {why}." for name, why in self.left_out.items()]
         return "\n".join([*lines, "", f"Scored on {self.held_out}.", self.verdict])
 
 
@@ -82,7 +90,7 @@ def compare(
     seed: int = 0,
     n_jobs: int | None = -1,
 ) -> Comparison:
-    """Race a simulated model against classical models and its own ablations, on the same splits.
+    """Race a model against classical models and its own ablations, on the same splits.
 
     In each split, every method picks the best of six settings on part of the training rows.
     Rows are held out as by `Dataset.split`. Where that leaves no choice, as with a test part of the
@@ -97,13 +105,28 @@ def compare(
         Larger data is sampled down to this, since each method is fitted 70 times or more.
     n_jobs : int
         Processes; -1 is one for each core. Each fit gets one thread.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from annealearn import AnnealClassifier, Tiles
+    >>> model = AnnealClassifier(Tiles(n_tiles=1))
+    >>> result = compare(make_moons(60, random_state=0), model, splits=2, n_jobs=1)
+    >>> result.table.index[:3].tolist()
+    ['anneal', 'linear', 'RBF machine']
     """
     dataset, most = as_dataset(data, model), checks.whole("max_rows", max_rows, _LEAST_ROWS)
     splits, model = checks.whole("splits", splits, least=2), model or default_model(dataset)
     if len(dataset.y) < _LEAST_ROWS or dataset.y.ndim > 1:
         raise ValueError(f"compare needs one target and at least {_LEAST_ROWS} rows")
-    if not model.part("annealer").has_exact_distributions:
-        raise ValueError("compare fits hundreds of models, so it runs on the simulator only")
+    if part(model, "annealer").costs_money:
+        raise ValueError(
+            "compare fits hundreds of models, so it takes no annealer that costs money"
+        )
     is_fixed = dataset.y_test is not None or dataset.is_by_time
     if is_fixed:
         all_parts = [_sampled_parts(dataset, most, seed, test_size)]
@@ -118,12 +141,12 @@ def compare(
     races = (
         delayed(_race_all)(model, parts, blocks, seed + k) for k, parts in enumerate(all_parts)
     )
-    scores, seconds = [], []
+    results = []
     with progress.task("Comparing", len(all_parts)) as done:
-        for found, timed in workers(races):
-            scores.append(found)
-            seconds.append(timed)
+        for result in workers(races):
+            results.append(result)
             done(1)
+    scores, seconds, left_out = zip(*results, strict=True)
     by_split = pd.concat(scores, ignore_index=True)
     _, _, y_train, y_test = all_parts[0].arrays
     metric = "accuracy" if dataset.task == "classification" else "r2"
@@ -136,7 +159,9 @@ def compare(
     table = against_all("anneal").assign(fit_seconds=pd.DataFrame(seconds).mean())
     verdict = _verdict(table, bool((against_all(GUESS)["high"] < 0).any()), metric)
     held_out = f"{all_parts[0].how}, in {f'{blocks} blocks' if is_fixed else f'{splits} splits'}"
-    return Comparison(table, by_split, verdict, metric, len(y_train) + len(y_test), held_out)
+    return Comparison(
+        table, by_split, verdict, metric, len(y_train) + len(y_test), held_out, left_out[0]
+    )
 
 
 def _sample(rows: int, most: int, seed: int) -> Array:
@@ -154,8 +179,8 @@ def _sampled_parts(data: Dataset, most: int, seed: int, test_size: float) -> Par
 
 def _race_all(
     model: AnnealModel, parts: Parts, blocks: int, seed: int
-) -> tuple[pd.DataFrame, dict[str, float]]:
-    """For one split: each method's score on each block of test rows, and its fitting time."""
+) -> tuple[pd.DataFrame, dict[str, float], dict[str, str]]:
+    """For one split: each method's scores on the blocks and its fitting time, and what was left out."""
     X_train, X_test, y_train, y_test = numeric(parts.arrays)
     training = replace(parts.training, X=X_train, y=y_train)
     rounds = 1 if training.is_by_time else min(-(-4 * _VALIDATION_ROWS // len(y_train)), 4)
@@ -163,10 +188,12 @@ def _race_all(
     scores, seconds = {}, {}
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        for name, settings in candidates(
-            configure(model, random_state=seed, n_jobs=1), X_train
-        ).items():
-            found = [sum(_score(each, inner) for inner in validation) for each in settings]
+        methods, left_out = candidates(
+            configure(model, random_state=seed, n_jobs=1), X_train, y_train
+        )
+        for name, settings in methods.items():
+            folds = validation if len(settings) > 1 else []
+            found = [sum(_score(each, inner) for inner in folds) for each in settings]
             start = perf_counter()
             best = _fitted(
                 settings[int(np.round(found, 9).argmax())], X_train, y_train, parts.groups
@@ -176,7 +203,7 @@ def _race_all(
             # Blocks differ in size by a row, so each is weighted to keep the mean exact.
             mean, size = by_row.mean(), by_row.size / blocks
             scores[name] = [mean + (x - mean).sum() / size for x in np.array_split(by_row, blocks)]
-    return pd.DataFrame(scores), seconds
+    return pd.DataFrame(scores), seconds, left_out
 
 
 def _fitted(model: Any, X: Array, y: Array, groups: Array | None) -> Any:

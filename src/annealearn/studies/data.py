@@ -9,11 +9,11 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_X_y
 
 from annealearn.aliases import Array
-from annealearn.features.columns import Columns
-from annealearn.io.dataset import Dataset, Split
-from annealearn.io.labels import infer_task
-from annealearn.io.loading import load_dataset
+from annealearn.datasets.dataset import Dataset, Split
+from annealearn.datasets.loading import load_dataset
+from annealearn.features.columns import ColumnEncoder
 from annealearn.models.estimators import AnnealClassifier, AnnealModel, AnnealRegressor
+from annealearn.tables.labels import infer_task
 
 Data = Dataset | str | PathLike[str] | tuple[Any, ...]
 
@@ -47,7 +47,7 @@ def numeric(split: Split, needs_test: bool = True) -> Split:
     """Checked arrays. A table's columns are encoded as its training rows dictate."""
     X_train, X_test, y_train, y_test = split
     if hasattr(X_train, "iloc"):
-        columns = Columns().fit(X_train)
+        columns = ColumnEncoder().fit(X_train)
         X_train, X_test = columns.transform(X_train), columns.transform(X_test)
     if needs_test and not len(y_test):
         raise ValueError("there are no test rows; raise test_size, or bring more data")

@@ -4,25 +4,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
-from sklearn.base import clone
 
 from annealearn import progress
-from annealearn.aliases import Array, Floats, Singles
-from annealearn.annealers.base import Annealer, Chunks, Job
-from annealearn.annealers.simulator.annealer import sample
+from annealearn.aliases import Array, Singles
+from annealearn.annealers.base import Annealer, Chunks, Job, Reduced, Reducer
 from annealearn.compute.threads import map_threads, thread_count
-from annealearn.features.encoder import Encoder, PooledEncoding
+from annealearn.datasets.dataset import Split
+from annealearn.features.pipeline import Pipeline
 from annealearn.features.store import Store, memory_budget, open_store
-from annealearn.io.dataset import Split
-from annealearn.models.estimators import AnnealModel
+from annealearn.ising.requests import DISTRIBUTION
+from annealearn.ising.results import Distributions, Result
+from annealearn.measures.participation import participation_in
+from annealearn.models import stages
+from annealearn.models.estimators import AnnealModel, row_weights
+from annealearn.storage.fingerprint import fingerprint
 from annealearn.studies.baselines import linear_on_components
-from annealearn.studies.fingerprint import fingerprint
-from annealearn.studies.participation import participation
 
 Metrics = dict[str, float | None]
+
+_MOST_QUBITS_ALWAYS_STORED = 12
 
 
 def score_all(
@@ -36,93 +38,107 @@ def score_all(
     `linear` keeps the linear model's scores on this split, for use with other anneals.
     """
     X_train, X_test, y_train, y_test = split
-    features = models[0].make_features()
-    can_replay = features.part("annealer").has_exact_distributions
-    features.set_params(shots=None if can_replay else features.shots).fit_encoder(X_train)
-    encoder = features.encoder_
+    encoder = stages.fit_encoder(models[0], X_train, y_train)
+    pipelines = [stages.join_pipeline(model, encoder) for model in models]
+    strictest = min(pipelines, key=lambda pipeline: pipeline.shots is not None)
+    annealer = strictest.annealer.tightened_for(strictest.job(X_train, "diagnosis"))
     with ExitStack() as stack:
-        if can_replay:
-            replay = _Replay(features.annealer_)
-            for job in (features.training_job(X_train), features.job(X_test)):
-                share = len(job.rows) / (len(X_train) + len(X_test))
-                replay.remember(job, stack, 0.75 * share * memory_budget(models[0].memory_gb))
-            features.annealer_ = replay
+        trainer = tester = annealer
+        if _can_be_stored(pipelines):
+            budget = 0.75 * memory_budget(models[0].memory_gb)
+            trainer, tester = _stored(
+                replace(strictest, annealer=annealer), X_train, X_test, stack, budget
+            )
         ratios = None
-        for model in models:
-            fitted = clone(model).set_params(encoder=_Fitted(encoder), annealer=features.annealer_)
-            fitted.fit(X_train, y_train, groups=groups)
-            ratios = ratios or participation(features, X_train)
-            readout = model.seeded_readout(fitted.features_.seed_)
-            if (key := fingerprint(encoder, readout)) not in linear:
+        for model, planned in zip(models, pipelines, strict=True):
+            pipeline, readout, train_score = stages.fit_readout(
+                model,
+                replace(planned, annealer=trainer),
+                X_train,
+                y_train,
+                row_weights(model, y_train),
+                groups,
+            )
+            (predicted,) = stages.apply_readout(
+                replace(pipeline, annealer=tester), readout, X_test, "predict"
+            )
+            ratios = ratios or participation_in(trainer, pipeline.job(X_train, "diagnosis"))
+            readout = stages.seeded_readout(model, pipeline.seed)
+            if (key := fingerprint(model.encoder, readout)) not in linear:
                 linear[key] = linear_on_components(encoder, readout, split) or {}
             yield {
-                "train_score": fitted.training_score_,
-                "test_score": float(fitted.score(X_test, y_test)),
+                "train_score": train_score,
+                "test_score": stages.score(model, y_test, predicted),
                 "linear_test_score": linear[key].get("test"),
                 "mean_participation_ratio": ratios.mean,
                 "participation_ratio_of_mean": ratios.of_mean,
             }
 
 
-class _Fitted(Encoder):
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-    def fit(self, X: Array, shots: int | None = None) -> Self:
-        return self
-
-    def encoding(self) -> PooledEncoding:
-        return self.encoder.encoding()
+def _can_be_stored(pipelines: list[Pipeline]) -> bool:
+    """Whether exact distributions answer all of them, and are no larger than what they need anyway."""
+    requests, first = [pipeline.request for pipeline in pipelines], pipelines[0]
+    is_small = first.encoder.graph_.n_qubits <= _MOST_QUBITS_ALWAYS_STORED
+    if not first.annealer.is_exact or any(request.amplitudes for request in requests):
+        return False
+    return is_small or any(request.distribution for request in requests)
 
 
-def _departures(distributions: list[Floats], per_row: int) -> Singles:
-    """Less the uniform distribution, so that float32 keeps a short anneal's signal."""
-    rows = [
-        (p - 1 / p.shape[1]).astype(np.float32).reshape(-1, per_row * p.shape[1])
-        for p in distributions
-    ]
-    return np.hstack(rows)
-
-
-class _Replay(Annealer):
-    """Answers from the stored exact distributions of the very arrays that it was shown."""
-
-    has_exact_distributions = True
-
-    def __init__(self, annealer: Annealer) -> None:
-        self.annealer, self.time = annealer, annealer.time
-        self._stores: list[tuple[Array, Store]] = []
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-    def resolution(self) -> float:
-        return self.annealer.resolution()
-
-    def remember(self, job: Job, stack: ExitStack, budget: float) -> None:
-        width = len(self.times()) * job.encoding.per_row << job.encoding.graph.n_qubits
-        store = stack.enter_context(open_store(len(job.rows), width, budget))
-        job = replace(job, reduce=partial(_departures, per_row=job.encoding.per_row))
+def _stored(
+    pipeline: Pipeline, X_train: Array, X_test: Array, stack: ExitStack, budget: float
+) -> list[Annealer]:
+    training, annealer = pipeline.job(X_train, "training"), pipeline.annealer
+    found: list[Annealer] = []
+    for job in (training, pipeline.with_draws_taken(training).job(X_test)):
+        per_row, share = job.encoder.problems_per_row, len(job.rows) / (len(X_train) + len(X_test))
+        width = len(annealer.times()) * per_row << job.graph.n_qubits
+        store = stack.enter_context(open_store(len(job.rows), width, share * budget))
         with progress.task("Simulating", len(job.rows)) as done:
-            for rows, block in self.annealer.run(job):
+            for rows, block in annealer.run(
+                replace(job, request=DISTRIBUTION), partial(_departures, per_row=per_row)
+            ):
                 store.write(rows, block)
                 done(len(block))
-        self._stores.append((job.rows, store))
+        found.append(_Stored(annealer, store))
+    return found
 
-    def run(self, job: Job) -> Chunks:
-        store = next(store for rows, store in self._stores if rows is job.rows)
-        outcomes = 2**job.encoding.graph.n_qubits
 
-        def measure(chunk: tuple[slice, Singles]) -> tuple[slice, Array]:
-            part = job.part(chunk[0])
+def _departures(results: list[Result], per_row: int) -> Singles:
+    """Less the uniform distribution, so that float32 keeps a short anneal's signal."""
+    distributions = (result.distribution() for result in results)
+    return np.hstack(
+        [
+            (p - 1 / p.shape[1]).astype(np.float32).reshape(-1, per_row * p.shape[1])
+            for p in distributions
+        ]
+    )
+
+
+class _Stored(Annealer):
+    """Answers for one set of rows, in their order, from their exact distributions."""
+
+    is_exact = True
+
+    def __init__(self, annealer: Annealer, store: Store) -> None:
+        self.annealer, self.store = annealer, store
+
+    def times(self) -> list[float]:
+        return self.annealer.times()
+
+    @property
+    def numerical_error(self) -> float:
+        return self.annealer.numerical_error
+
+    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
+        outcomes = 2**job.graph.n_qubits
+
+        def measure(chunk: tuple[slice, Singles]) -> tuple[slice, Reduced]:
             each_time = np.hsplit(chunk[1], len(self.times()))
-            exact = [
+            exact = (
                 np.add(p, 1 / outcomes, dtype=np.float64).reshape(-1, outcomes) for p in each_time
-            ]
-            return chunk[0], job.reduce(sample(part, [np.maximum(p, 0, out=p) for p in exact]))
+            )
+            results: list[Result] = [Distributions(np.maximum(p, 0, out=p)) for p in exact]
+            return chunk[0], reduce(job.part(chunk[0]).with_shots(results))
 
-        chunks = ((rows, store.read(rows)) for rows in store.slices(2**20))
-        return map_threads(measure, chunks, thread_count(getattr(self.annealer, "n_jobs", 1)))
+        chunks = ((rows, self.store.read(rows)) for rows in self.store.slices(2**20))
+        return map_threads(measure, chunks, thread_count(self.annealer.n_jobs))

@@ -15,39 +15,54 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from annealearn.aliases import Array
-from annealearn.features.tiles import default_gamma
-from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout
+from annealearn.ising.requests import Refusal
+from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, stages
+from annealearn.models.defaults import part
 from annealearn.models.estimators import AnnealModel
-from annealearn.models.settings import configure, tiles_of
+from annealearn.models.settings import configure, setting
 from annealearn.studies import ablations
 from annealearn.studies.baselines import logistic
 
 GUESS = "guessing"
 
 
-def candidates(model: AnnealModel, X: Array) -> dict[str, list[Any]]:
-    """Six settings of each method, its most usual first. `X` gives only sizes and units."""
-    model = configure(model)
-    classifies, annealer = is_classifier(model), model.part("annealer")
-    gamma = tiles_of(model).gamma or default_gamma(model.shots)
-    strengths = [configure(model, gamma=gamma * factor) for factor in (1, 0.5, 2)]
-    anneals = [
-        configure(each, time=np.multiply(annealer.time, factor).tolist())
-        for factor, each in product((1, 0.5), strengths)
+def candidates(
+    model: AnnealModel, X: Array, y: Array
+) -> tuple[dict[str, list[Any]], dict[str, str]]:
+    """Up to six settings of each method, its most usual first, and why any ablation is left out.
+
+    `X` and `y` give only sizes and units.
+    """
+    model, classifies = configure(model), is_classifier(model)
+    model.encoder = part(model, "encoder").for_shots(model.shots)
+    gamma, time = setting(model.encoder, "gamma"), setting(model.annealer, "time")
+    # A part of the user's own may lack either setting.
+    strengths = [configure(model, gamma=gamma * x) for x in (1, 0.5, 2)] if gamma else [model]
+    anneals = strengths + [
+        configure(x, time=np.multiply(time, 0.5).tolist()) for x in strengths if time
     ]
-    features = model.make_features()
-    features.fit_encoder(X[:200])
-    return {
-        "anneal": anneals,
-        **_classical(classifies, X, features.n_features_out_),
+    pipeline = stages.join_pipeline(model, stages.fit_encoder(model, X, y))
+    stand_ins = {
         "uncoupled qubits": [ablations.uncoupled(each) for each in anneals],
         "thermal distribution": [ablations.thermal(model, b) for b in (1, 0.5, 2, 0.25, 4, 0.1)],
         "classical nonlinearity": [
-            ablations.classical_twin(each, bias * gamma)
+            ablations.classical_twin(each, bias * (gamma or 1))
             for bias, each in product((0.3, 1), strengths)
         ],
+    }
+    left_out = {}
+    for name, (first, *_) in stand_ins.items():
+        try:
+            stages.join_pipeline(first, stages.fit_encoder(first, X, y))
+        except Refusal as refusal:
+            left_out[name] = str(refusal)
+    methods = {
+        "anneal": anneals,
+        **_classical(classifies, X, pipeline.size),
+        **{name: settings for name, settings in stand_ins.items() if name not in left_out},
         GUESS: [DummyClassifier() if classifies else DummyRegressor()],
     }
+    return methods, left_out
 
 
 def _classical(classifies: bool, X: Array, width: int) -> dict[str, list[Any]]:

@@ -1,5 +1,7 @@
 """A grid of settings to one tidy table, resumably."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections import defaultdict
@@ -18,13 +20,14 @@ from sklearn.base import BaseEstimator
 from annealearn import checks, progress
 from annealearn.aliases import Array
 from annealearn.annealers.cluster import connect
-from annealearn.features.tiles import default_gamma
-from annealearn.io.database import Format, open_database
-from annealearn.io.dataset import Split
+from annealearn.datasets.dataset import Split
+from annealearn.models.defaults import part
 from annealearn.models.estimators import AnnealModel
-from annealearn.models.settings import configure, tiles_of
+from annealearn.models.settings import configure, setting
+from annealearn.models.stages import check_model_settings
+from annealearn.storage.database import Format, open_database
+from annealearn.storage.fingerprint import code_version, fingerprint
 from annealearn.studies.data import Data, as_dataset, default_model, numeric
-from annealearn.studies.fingerprint import code_version, fingerprint
 from annealearn.studies.replay import Metrics, score_all
 
 MOST_POINTS = 100_000
@@ -90,6 +93,13 @@ def sweep(
     -------
     DataFrame
         One row for each point and repeat, in the grid's order. Scores are accuracy or R².
+
+    Examples
+    --------
+    >>> from annealearn import presets
+    >>> table = sweep(presets.paper_mnist(4), "digits", {"time": [1, 2], "shots": [100, None]})
+    >>> table[["time", "shots"]].to_numpy().tolist()
+    [[1.0, 100.0], [1.0, inf], [2.0, 100.0], [2.0, inf]]
     """
     dataset = as_dataset(data, model)
     parts = dataset.parts(checks.whole("seed", seed, least=0, most=2**31), test_size)
@@ -127,7 +137,24 @@ def sweep(
 
 
 def read_results(path: str | PathLike[str]) -> pd.DataFrame:
-    """Everything that sweeps have kept in a result file, from any data and any release."""
+    """Everything that sweeps have kept in a result file, from any data and any release.
+
+    Parameters
+    ----------
+    path
+
+    Returns
+    -------
+    DataFrame
+        As from `sweep`, with the data, the model and the code of each row.
+
+    Examples
+    --------
+    >>> from annealearn import presets
+    >>> _ = sweep(presets.paper_mnist(3), "digits", {"time": [1, 2]}, path="results.sqlite")
+    >>> read_results("results.sqlite")["time"].tolist()
+    [1, 2]
+    """
     with open_database(Path(path), RESULTS, create=False) as database:
         rows = [dict(row) for row in database.execute("SELECT * FROM results ORDER BY rowid")]
     return _tidy([json.loads(row.pop("settings")) | row for row in rows])
@@ -148,7 +175,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     is_plain = value is None or isinstance(value, bool | int | float | str)
-    return value if is_plain else " ".join(repr(value).split())
+    return value if is_plain else getattr(value, "__name__", " ".join(repr(value).split()))
 
 
 def _points(
@@ -170,9 +197,9 @@ def _points(
     for settings in (dict(zip(g, x, strict=True)) for g in grids for x in product(*g.values())):
         for repeat in range(repeats):
             configured = configure(model, **settings, random_state=seed + repeat)
-            if tiles_of(configured).gamma is None:  # or each shot count would be another anneal
-                tiles_of(configured).gamma = default_gamma(model.shots)
-            configured.check_settings()
+            # For the model's own shots, or each shot count would be another anneal.
+            configured.encoder = part(configured, "encoder").for_shots(model.shots)
+            check_model_settings(configured)
             key = fingerprint(data_hash, configured, code_version(), sklearn.__version__)
             points.append(_Point(settings, repeat, configured, key))
     return points
@@ -180,8 +207,8 @@ def _points(
 
 def _effort(point: _Point) -> float:
     """Roughly, so that the time remaining is not thrown by a range of qubits."""
-    graph = tiles_of(point.model).graph
-    return 2.0 ** min(graph.n_qubits, 40) if graph else 1.0
+    graph = setting(point.model.encoder, "graph")
+    return 2.0 ** min(graph.n_qubits, 24) if graph else 1.0
 
 
 def _compute(

@@ -10,14 +10,15 @@ from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 from annealearn.aliases import Array
-from annealearn.io.dataset import Dataset
-from annealearn.io.text import listed
+from annealearn.datasets.dataset import Dataset
+from annealearn.measures.participation import participation
 from annealearn.models.estimators import AnnealModel
+from annealearn.models.predicting import warn_of_unseen
+from annealearn.models.stages import seeded_readout
 from annealearn.models.table_model import TableModel
 from annealearn.studies.baselines import linear_on_components, tuned_linear
 from annealearn.studies.data import numeric
-from annealearn.studies.participation import participation
-from annealearn.studies.predicting import warn_of_unseen
+from annealearn.tables.text import listed
 
 logger = logging.getLogger("annealearn")
 
@@ -70,17 +71,18 @@ def train(
         f"test_{name}": float(metric(y_test, predictions)) if is_scored else None,
         "model_seconds": perf_counter() - start,
     }
-    encoding = core.features_.encoder_.encoding()
-    wanted = max(_NUMBERS_FOR_PARTICIPATION // (encoding.per_row << encoding.graph.n_qubits), 1)
-    if core.features_.annealer_.get_params().get("disorder"):  # each row costs many anneals
+    encoder, annealer = core.features_.encoder_, core.features_.annealer_
+    qubits = encoder.graph_.n_qubits
+    wanted = max(_NUMBERS_FOR_PARTICIPATION // (encoder.problems_per_row << qubits), 1)
+    if annealer.has_own_noise:  # each row costs many anneals
         wanted = min(wanted, len(y_train) // 20 + 1)
     ratios = participation(fitted, X_train[:: -(-len(y_train) // wanted)])
     summary["mean_participation_ratio"] = ratios.mean if np.isfinite(ratios.mean) else None
-    summary["outcomes"] = 2**encoding.graph.n_qubits
+    summary["outcomes"] = 2**qubits
     if baselines and is_scored:
-        split, readout = numeric(split), core.seeded_readout(core.features_.seed_)
+        split, readout = numeric(split), seeded_readout(core, core.features_.seed_)
         found = {
-            "linear": linear_on_components(core.features_.encoder_, readout, split),
+            "linear": linear_on_components(encoder, readout, split),
             "tuned_linear": tuned_linear(data.task, split, parts.groups),
         }
         for baseline, scores in found.items():

@@ -1,5 +1,7 @@
 """A D-Wave QPU as an annealer for the estimators."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -8,23 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from annealearn import checks
-from annealearn.aliases import Floats
-from annealearn.annealers.base import Annealer, Chunks, Job
+from annealearn.aliases import Integers
+from annealearn.annealers.base import Annealer, Chunks, Job, Reduced, Reducer, chunks_of
 from annealearn.annealers.dwave.batches import Experiment
 from annealearn.annealers.dwave.errors import BudgetError
 from annealearn.annealers.dwave.record import Record, open_record
 from annealearn.compute.memory import require_memory
-from annealearn.compute.threads import row_slices
 from annealearn.ising.devices import chip_named_in
+from annealearn.ising.graph import Graph
+from annealearn.ising.results import Reads, Result
 
 if TYPE_CHECKING:
     from annealearn.annealers.dwave.campaign import Campaign, Estimate
     from annealearn.annealers.dwave.service import Account, Service
 
-MOST_QUBITS = 26
 MOST_SHOTS = 10**7
 _SHORTEST_STANDARD_ANNEAL = 500  # ns
 
@@ -45,6 +47,8 @@ class DWaveAnnealer(Annealer):
         workers and reruns. Without it, only what the record already holds can be used.
     record : path
         The SQLite file of all submissions and answers. It belongs to one solver.
+    qubits : (qubits,) or (copies, qubits), optional
+        Where on the chip the graph goes, as in a `Layout`. By default as many copies as fit.
     spin_reversals : int
         Split the reads over this many random spin-reversal transforms, to average out biases.
     chip : str, optional
@@ -58,7 +62,16 @@ class DWaveAnnealer(Annealer):
     solver_ : (str, str or None), or None
         Set by the first run, and binding from then on: the solver's name, and the chip that it
         imitates if it is a local QPU. None if only the record knows.
+
+    Examples
+    --------
+    >>> from annealearn import presets
+    >>> model = presets.hardware()
+    >>> DWaveAnnealer.replacing(model.annealer, budget=2).chip
+    'Advantage_system6'
     """
+
+    costs_money = True
 
     def __init__(
         self,
@@ -67,6 +80,7 @@ class DWaveAnnealer(Annealer):
         mode: str = "fast",
         budget: float | None = None,
         record: str | PathLike[str] = "qpu-record.sqlite",
+        qubits: ArrayLike | None = None,
         spin_reversals: int = 0,
         chip: str | None = None,
         solver: str | None = None,
@@ -77,6 +91,7 @@ class DWaveAnnealer(Annealer):
         self.mode = mode
         self.budget = budget
         self.record = record
+        self.qubits = qubits
         self.spin_reversals = spin_reversals
         self.chip = chip
         self.solver = solver
@@ -116,14 +131,14 @@ class DWaveAnnealer(Annealer):
         if self.chip is not None and not chip_named_in(str(self.chip)):
             raise ValueError(f"chip must be a name such as 'Advantage2_system1', got {self.chip!r}")
 
-    def follow(self, settings: Annealer | None) -> None:
+    def follow(self, settings: Any) -> None:
         # Whichever of the two was changed last holds.
         if (budget := getattr(settings, "budget", None)) != getattr(self, "_followed_budget", None):
             self.budget = self._followed_budget = budget
         for name in ("profile", "config_file"):
             setattr(self, name, getattr(settings, name, None) or getattr(self, name))
 
-    def run(self, job: Job) -> Chunks:
+    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
         campaign, places = self._campaign(job)
         with self._open(create=self.budget is not None) as record:
             connection = self.budget, self.solver, self.profile, self.config_file
@@ -138,10 +153,10 @@ class DWaveAnnealer(Annealer):
                 with self._exclusive_service(record) as service:
                     campaign.complete(record, service, self.budget)
             self.solver_ = self._known_solver(record)
-            outcomes = [campaign.outcomes(record, x) for x in campaign.experiments]
-        return _reduced(job, outcomes, places.reshape(len(job.rows), -1))
+            packed = [campaign.packed_reads(record, x) for x in campaign.experiments]
+        return _reduced(job, reduce, packed, places.reshape(len(job.rows), -1))
 
-    def estimate(self, *jobs: Job, nominal: bool = False) -> "Estimate":
+    def estimate(self, *jobs: Job, nominal: bool = False) -> Estimate:
         """What these jobs would cost, run one after the other, beyond what the record holds.
 
         Asking the service for its solver is free. `nominal` assumes a typical chip of its kind in
@@ -183,17 +198,17 @@ class DWaveAnnealer(Annealer):
                 with self._exclusive_service(record) as service:
                     settle(record, service)
 
-    def _campaign(self, job: Job) -> tuple["Campaign", NDArray[np.intp]]:
+    def _campaign(self, job: Job) -> tuple[Campaign, NDArray[np.intp]]:
         """The job's distinct problems, and each problem's place among them."""
         from annealearn.annealers.dwave.campaign import Campaign
 
-        self.check_settings()
-        graph = job.encoding.graph
-        if job.shots is None:
-            raise ValueError("a QPU gives no exact probabilities; set shots, such as shots=1000")
-        checks.whole("shots on a QPU", job.shots, most=MOST_SHOTS)
-        checks.whole("the qubits of a tile", graph.n_qubits, most=MOST_QUBITS)
-        size = len(job.rows) * job.encoding.per_row * (24 * (graph.n_edges + graph.n_qubits) + 200)
+        self.check(graph := job.graph, job.request)
+        shots = checks.whole("shots on a QPU", job.request.shots, most=MOST_SHOTS)
+        size = (
+            len(job.rows)
+            * job.encoder.problems_per_row
+            * (24 * (graph.n_edges + graph.n_qubits) + 200)
+        )
         require_memory(size, "planning this job", "use fewer rows, tiles or patches")
         problems = job.problems()
         if self.mode == "fast" and problems.fields.any():
@@ -206,7 +221,21 @@ class DWaveAnnealer(Annealer):
             Experiment(graph, self.mode, T, self.spin_reversals > 0) for T in self.times()
         ]
         terms = problems.terms[first]
-        return Campaign(experiments, keys, terms, job.shots, self.spin_reversals), places
+        return Campaign(
+            experiments, keys, terms, shots, self.spin_reversals, self._chosen_qubits(graph)
+        ), places
+
+    def _chosen_qubits(self, graph: Graph) -> Integers | None:
+        if self.qubits is None:
+            return None
+        places = np.atleast_2d(self.qubits)
+        is_right = places.dtype.kind in "iu" and places.shape[1:] == (graph.n_qubits,)
+        if not is_right or np.unique(places).size < places.size:
+            raise ValueError(
+                f"qubits needs a distinct whole number for each of the graph's {graph.n_qubits:,} "
+                f"qubits, got shape {places.shape}"
+            )
+        return places.astype(np.int64)
 
     def _open(self, create: bool) -> Any:
         path = Path(self.record)
@@ -226,7 +255,7 @@ class DWaveAnnealer(Annealer):
             raise ValueError(f"{self.record} is not the record that this model was measured with")
         return recorded or own
 
-    def _account(self, record: Record) -> "Account":
+    def _account(self, record: Record) -> Account:
         """Refuses to mix two solvers in a record, above all a rehearsal with the real thing."""
         from annealearn.annealers.dwave.service import Account
 
@@ -249,14 +278,14 @@ class DWaveAnnealer(Annealer):
         is_settled = self.solver or hasattr(self, "solver_")
         return None if is_settled or self.chip is None else chip_named_in(self.chip)
 
-    def _service(self, record: Record) -> "Service":
+    def _service(self, record: Record) -> Service:
         from annealearn.annealers.dwave.service import Service
 
         known = self._known_solver(record)
         return Service(self._account(record), known and known[0], self._design())
 
     @contextmanager
-    def _exclusive_service(self, record: Record) -> Iterator["Service"]:
+    def _exclusive_service(self, record: Record) -> Iterator[Service]:
         """Workers take turns, so that each sees all that the others have measured and spent."""
         with checks.needs_extra("dwave"):
             from filelock import FileLock
@@ -268,20 +297,11 @@ class DWaveAnnealer(Annealer):
             yield service
 
 
-def frequencies(outcomes: NDArray[np.unsignedinteger], qubits: int) -> Floats:
-    """(problems, 2**qubits) from (problems, shots)."""
-    flat = (np.arange(len(outcomes))[:, None] << qubits) + outcomes.astype(np.int64)
-    counts = np.bincount(flat.ravel(), minlength=len(outcomes) << qubits)
-    return counts.reshape(len(outcomes), -1) / outcomes.shape[1]
-
-
 def _reduced(
-    job: Job, outcomes: list[NDArray[np.unsignedinteger]], places: NDArray[np.intp]
-) -> Chunks:
-    qubits = job.encoding.graph.n_qubits
-    per_row = places.shape[1] * (2**qubits + outcomes[0].shape[1])
-    for rows in row_slices(len(places), 2**21 // per_row):
-        yield (
-            rows,
-            job.reduce([frequencies(each[places[rows].ravel()], qubits) for each in outcomes]),
-        )
+    job: Job, reduce: Reducer[Reduced], packed: list[NDArray[np.uint8]], places: NDArray[np.intp]
+) -> Chunks[Reduced]:
+    qubits = job.graph.n_qubits
+    for rows in chunks_of(job, job.request.numbers(job.graph) + packed[0][0].size):
+        bits = (np.unpackbits(each[places[rows].ravel()], axis=2, count=qubits) for each in packed)
+        results: list[Result] = [Reads(1 - 2 * each.view(np.int8)) for each in bits]
+        yield rows, reduce(results)

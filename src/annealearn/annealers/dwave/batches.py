@@ -1,4 +1,4 @@
-"""Laying problems out on a chip, and reading their outcomes back."""
+"""Laying problems out on a chip, and reading their spins back."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from annealearn.aliases import Floats, Integers
+from annealearn.aliases import Floats, Integers, Spins
 from annealearn.annealers.dwave.chip import Chip, Program, Qubits
 from annealearn.compute import streams
 from annealearn.compute.threads import row_slices
@@ -53,7 +53,7 @@ class Batch:
 
     def program(self) -> Program:
         graph = self.experiment.graph
-        ends = np.array(graph.edges, np.int64).reshape(-1, 2)
+        ends = graph.ends
         J = self.terms[:, : graph.n_edges] * self.signs[:, ends].prod(axis=2)
         h = self.terms[:, graph.n_edges :] * self.signs + 0.0
         return Program(
@@ -63,18 +63,16 @@ class Batch:
     def seconds(self, chip: Chip) -> float:
         return chip.seconds(self.places.size, self.experiment.parameters(self.reads))
 
-    def outcomes(self, answer: dict[str, Any]) -> NDArray[np.uint32]:
-        """(problems, reads), in an order in which any first few reads are a fair sample."""
+    def spins(self, answer: dict[str, Any]) -> Spins:
+        """(problems, reads, qubits), in an order in which any first few reads are a fair sample."""
         from dwave.cloud.coders import decode_qp_numpy
 
         decoded = decode_qp_numpy({"type": "ising", "answer": dict(answer)})
-        by_qubit = np.ascontiguousarray(decoded["solutions"].T)
-        outcomes = np.zeros((len(self.keys), by_qubit.shape[1]), np.uint32)
-        for qubits, signs in zip(self.places.T, self.signs.T, strict=True):
-            outcomes = 2 * outcomes + (by_qubit[qubits] != signs[:, None])
         # The service merges equal reads and sorts them by energy.
-        reads = np.arange(by_qubit.shape[1]).repeat(decoded["num_occurrences"])
-        return outcomes[:, reads[streams.split(self.keys[:1], reads.size).argsort()]]
+        reads = np.arange(len(decoded["solutions"])).repeat(decoded["num_occurrences"])
+        reads = reads[streams.split(self.keys[:1], reads.size).argsort()]
+        found = decoded["solutions"].take(self.places, axis=1)[reads] * self.signs
+        return np.asarray(found, np.int8).swapaxes(0, 1)
 
 
 def lay_out(
@@ -83,6 +81,7 @@ def lay_out(
     terms: Floats,
     wanted: Integers,
     chip: Chip,
+    places: Qubits,
     rounds: int,
     salt: int,
 ) -> list[Batch]:
@@ -91,7 +90,7 @@ def lay_out(
     Every place has its own calibration error, so places follow a hash of the key: never the
     label, nor the order of the rows.
     """
-    places, batches = chip.places(experiment.graph), []
+    batches = []
     for total in np.unique(wanted[wanted > 0]).tolist():
         chosen = np.flatnonzero(wanted == total)
         # Even shares, so that no submission is nearly empty and all can take as many reads.

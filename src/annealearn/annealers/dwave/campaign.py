@@ -11,32 +11,51 @@ from annealearn import progress
 from annealearn.aliases import Floats, Integers
 from annealearn.annealers.dwave import record as states
 from annealearn.annealers.dwave.batches import Batch, Experiment, lay_out
-from annealearn.annealers.dwave.chip import Chip
+from annealearn.annealers.dwave.chip import Chip, Qubits
 from annealearn.annealers.dwave.errors import BudgetError, QPUError
 from annealearn.annealers.dwave.record import Record, Ticket
 from annealearn.annealers.dwave.service import NoReply, NotFound, ProblemFailed, Refused, Service
 from annealearn.compute.memory import require_memory
 from annealearn.compute.streams import Keys
 from annealearn.compute.threads import row_slices
+from annealearn.ising.problems import SAME_TERMS
 
-# A refit may round its components differently. This is far below what a chip resolves.
-_SAME_TERMS = 1e-5
 _IN_FLIGHT = 10
 _ROUNDS = 5
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a job would still cost: submissions, their reads in all, and QPU access time."""
+    """What a job would still cost. `qpu.estimate` returns one.
+
+    Attributes
+    ----------
+    solver : str
+    problems, reads, seconds
+        The submissions, their reads in all, and their QPU access time.
+    anneals : int
+        The small problems to be packed into those.
+    copies_on_chip : int
+    seconds_unpacked : float
+        With one small problem in each submission.
+    seconds_spent : float
+        By the record so far.
+
+    Examples
+    --------
+    >>> cost = Estimate("a solver", 2, 2000, 0.5, 1300, 650, 150.0, 0.0)
+    >>> Estimate.total([cost, cost]).seconds
+    1.0
+    """
 
     solver: str
     problems: int
     reads: int
     seconds: float
-    anneals: int  # the small problems to be packed into those
+    anneals: int
     copies_on_chip: int
-    seconds_unpacked: float  # with one small problem in each submission
-    seconds_spent: float  # by the record so far
+    seconds_unpacked: float
+    seconds_spent: float
 
     @staticmethod
     def total(parts: list["Estimate"]) -> "Estimate":
@@ -49,17 +68,23 @@ class Campaign:
     """Distinct problems, and the experiments in which each needs `shots` reads."""
 
     def __init__(
-        self, experiments: list[Experiment], keys: Keys, terms: Floats, shots: int, rounds: int
+        self,
+        experiments: list[Experiment],
+        keys: Keys,
+        terms: Floats,
+        shots: int,
+        rounds: int,
+        qubits: Qubits | None,
     ) -> None:
         self.experiments, self.keys, self.terms = experiments, keys, terms
-        self.shots, self.rounds = shots, rounds
+        self.shots, self.rounds, self.qubits = shots, rounds, qubits
         self._places = {key: place for place, key in enumerate(keys.tolist())}
 
     def _matches(self, batch: Batch) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The batch's rows that are problems of ours, and which ones they are."""
         places = np.array([self._places.get(key, -1) for key in batch.keys.tolist()])
         rows = np.flatnonzero(
-            (places >= 0) & (abs(batch.terms - self.terms[places]) < _SAME_TERMS).all(1)
+            (places >= 0) & (abs(batch.terms - self.terms[places]) < SAME_TERMS).all(1)
         )
         return rows, places[rows]
 
@@ -71,20 +96,20 @@ class Campaign:
                 reads[self._matches(batch)[1]] -= batch.reads
         return {x: reads.clip(0) for x, reads in lacking.items() if reads.max() > 0}
 
-    def outcomes(self, record: Record, experiment: Experiment) -> NDArray[np.unsignedinteger]:
-        """(problems, shots): the oldest reads of each."""
-        kind = np.min_scalar_type(2**experiment.graph.n_qubits - 1)
-        outcomes = np.zeros((self.keys.size, self.shots), kind)
+    def packed_reads(self, record: Record, experiment: Experiment) -> NDArray[np.uint8]:
+        """(problems, shots, bytes): the oldest reads of each, with a bit set for each spin of -1."""
+        outcomes = np.zeros(
+            (self.keys.size, self.shots, -(-experiment.graph.n_qubits // 8)), np.uint8
+        )
         filled = np.zeros(self.keys.size, int)
         for label, batch in record.answered(experiment):
             rows, places = self._matches(batch)
             if (filled[places] < self.shots).any():
-                for reads, place in zip(
-                    batch.outcomes(record.answer(label))[rows], places, strict=True
-                ):
+                found = np.packbits(batch.spins(record.answer(label))[rows] < 0, axis=2)
+                for reads, place in zip(found, places, strict=True):
                     taken = reads[: self.shots - filled[place]]
-                    outcomes[place, filled[place] : filled[place] + taken.size] = taken
-                    filled[place] += taken.size
+                    outcomes[place, filled[place] : filled[place] + len(taken)] = taken
+                    filled[place] += len(taken)
         if filled.min() < self.shots:
             raise QPUError("an answer in the record holds fewer reads than were asked for")
         return outcomes
@@ -93,12 +118,12 @@ class Campaign:
         """Every batch is checked against the chip's limits before any is sent."""
         missing, batches, unpacked = self.missing(record), [], 0.0
         graph = self.experiments[0].graph
-        require_memory(
-            4 * self.keys.size * self.shots, "holding these reads", "use fewer shots or rows"
-        )
+        places = chip.places(graph, self.qubits)
+        nbytes = len(self.experiments) * self.keys.size * self.shots * -(-graph.n_qubits // 8)
+        require_memory(nbytes, "holding these reads", "use fewer shots or rows")
         for experiment, reads in missing.items():
             batches += lay_out(
-                experiment, self.keys, self.terms, reads, chip, self.rounds, record.count()
+                experiment, self.keys, self.terms, reads, chip, places, self.rounds, record.count()
             )
             for total, count in zip(*np.unique(reads[reads > 0], return_counts=True), strict=True):
                 unpacked += count * chip.seconds(graph.n_qubits, experiment.parameters(total))
@@ -110,7 +135,7 @@ class Campaign:
             reads=sum(batch.reads for batch in batches),
             seconds=sum(batch.seconds(chip) for batch in batches),
             anneals=sum(int(np.count_nonzero(reads)) for reads in missing.values()),
-            copies_on_chip=len(chip.places(graph)),
+            copies_on_chip=len(places),
             seconds_unpacked=float(unpacked),
             seconds_spent=record.spent(),
         )

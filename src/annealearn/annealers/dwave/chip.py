@@ -40,21 +40,39 @@ class Chip:
             return topology_of(self.simulated_chip) == topology_of(design)
         return chip_named_in(self.name) == design
 
-    def places(self, graph: Graph) -> Qubits:
-        """(copies, qubits): disjoint places for the graph."""
+    @cached_property
+    def neighbours(self) -> dict[int, set[int]]:
+        found: dict[int, set[int]] = {qubit: set() for qubit in self.solver.nodes}
+        for u, v in self.solver.edges:
+            found[u].add(v)
+        return found
+
+    def places(self, graph: Graph, chosen: Qubits | None = None) -> Qubits:
+        """(copies, qubits): disjoint places for the graph. Chosen ones are only checked."""
+        if chosen is not None:
+            return self._checked_places(graph, chosen)
         key = graph, frozenset(self.solver.nodes), frozenset(self.solver.undirected_edges)
         if key not in _packings:
-            neighbours: dict[int, set[int]] = {qubit: set() for qubit in self.solver.nodes}
-            for u, v in self.solver.edges:
-                neighbours[u].add(v)
-            _packings[key] = pack(graph, neighbours)
+            _packings[key] = pack(graph, self.neighbours)
         if not len(_packings[key]):
             raise ValueError(
                 f"found no place for {graph!r} among the couplers of {self.name}. Native graphs "
                 "include Graph.pegasus_cell(), Graph.chain(n), Graph.ring(n), Graph.complete(4) "
-                "and their subgraphs"
+                "and their subgraphs. For a large one, pass the `qubits` of a layout from "
+                "qpu.working_graph"
             )
         return _packings[key]
+
+    def _checked_places(self, graph: Graph, places: Qubits) -> Qubits:
+        missing = [f"qubit {q}" for q in places.ravel().tolist() if q not in self.neighbours]
+        couplers = map(tuple, places[:, graph.ends].reshape(-1, 2).tolist())
+        missing += [f"coupler {pair}" for pair in couplers if pair not in self.solver.edges]
+        if missing:
+            raise ValueError(
+                f"{self.name} has no working {missing[0]} ({len(missing):,} such in all); take the "
+                "layout from its present qpu.working_graph"
+            )
+        return places
 
     def seconds(self, qubits: int, parameters: dict[str, Any]) -> float:
         return float(self.solver.estimate_qpu_access_time(max(qubits, 1), **parameters)) / 1e6

@@ -11,12 +11,19 @@ Neighbours = Mapping[int, set[int]]
 # For each node in the order of search: the node, and the places in that order of its neighbours.
 Route = list[tuple[int, list[int]]]
 
+_MOST_QUBITS_SEARCHED = 100
 _STEPS_FOR_A_COPY = 4000
 _STEPS_IN_ALL = 3_000_000
 
 
 def pack(graph: Graph, chip: Neighbours) -> Integers:
     """(copies, graph qubits): the chip's qubit for each. Greedy, sweeping across the chip."""
+    if graph.n_qubits > _MOST_QUBITS_SEARCHED:
+        is_chain = (abs(np.diff(graph.ends)) == 1).all()
+        path = long_path(chip) if is_chain else []
+        return np.array(path[: len(path) - len(path) % graph.n_qubits], np.int64).reshape(
+            -1, graph.n_qubits
+        )
     free = {qubit: set(others) for qubit, others in chip.items()}
     routes, copies, search = _routes(graph), [], _Search(free)
     for root in sorted(chip):
@@ -29,6 +36,27 @@ def pack(graph: Graph, chip: Neighbours) -> Integers:
                 for other in free.pop(qubit):
                     free[other].discard(qubit)
     return np.array(copies, np.int64).reshape(-1, graph.n_qubits)
+
+
+def long_path(chip: Neighbours) -> list[int]:
+    """A path through nearly all qubits.
+
+    It steps to the neighbour with the fewest ways on (Warnsdorff's rule). At a dead end it joins an
+    earlier qubit and reverses what follows that, which gives it a new end (Pósa's rotation).
+    """
+    free, random = {qubit: set(others) for qubit, others in chip.items()}, np.random.default_rng(0)
+    path, turns_left = [max(free, key=lambda qubit: len(free[qubit]))], 4 * len(chip)
+    while turns_left and len(path) < len(chip):
+        end = path[-1]
+        for other in chip[end]:
+            free[other].discard(end)
+        if free[end]:
+            path.append(min(free[end], key=lambda qubit: (len(free[qubit]), qubit)))
+            continue
+        joint = path.index(random.choice(sorted(chip[end])))
+        path[joint + 1 :] = path[:joint:-1]
+        turns_left -= 1
+    return path
 
 
 def _routes(graph: Graph) -> list[Route]:

@@ -14,8 +14,8 @@ import numpy as np
 
 from annealearn.annealers.dwave.batches import Batch, Experiment
 from annealearn.annealers.dwave.chip import Chip
-from annealearn.io.database import Format, open_database
 from annealearn.ising.graph import Graph
+from annealearn.storage.database import Format, open_database
 
 RECORD = Format(
     "QPU record",

@@ -12,7 +12,7 @@ from annealearn.ising.graph import Graph
 from annealearn.studies.paper import claims
 from annealearn.studies.paper.claims import APR
 from annealearn.studies.paper.runs import CHIP_TIME, GAMMAS, SHOT_TIMES, SHOTS, Results
-from annealearn.studies.plots import COLOURS, MARKERS, band, log_axis, panels
+from annealearn.studies.plots.style import COLOURS, MARKERS, band, log_axis, panels
 
 Drawn = tuple[Figure, pd.DataFrame]
 

@@ -11,9 +11,9 @@ from annealearn import presets
 from annealearn.annealers.dwave.annealer import DWaveAnnealer
 from annealearn.annealers.dwave.errors import BudgetError
 from annealearn.annealers.dwave.record import open_record
-from annealearn.io.loading import load_dataset
+from annealearn.datasets.loading import load_dataset
 from annealearn.ising.graph import Graph
-from annealearn.studies.hardware import fit_experiment, summarise_record
+from annealearn.qpu.records import fit_experiment, summarise_record
 from annealearn.studies.paper.runs import FULL, GAMMAS
 
 

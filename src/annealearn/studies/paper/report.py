@@ -7,15 +7,15 @@ from os import PathLike
 from pathlib import Path
 
 from annealearn import __version__
-from annealearn.io import replacing
-from annealearn.io.atomic import write_atomically
-from annealearn.io.dataset import Dataset
-from annealearn.io.loading import load_dataset
-from annealearn.io.output import write_frame
+from annealearn.datasets.dataset import Dataset
+from annealearn.datasets.loading import load_dataset
 from annealearn.models import SoftmaxReadout
+from annealearn.storage import replacing
+from annealearn.storage.atomic import write_atomically
 from annealearn.studies.paper import figures, runs
 from annealearn.studies.paper.claims import FAILS, HOLDS, Claim, judge
 from annealearn.studies.plots import save_figure
+from annealearn.tables.output import table_kind, write_frame
 
 HOW_TO_ADD_MNIST = (
     "MNIST was not at hand, so only the Digits part ran. To add the rest, pass --mnist FOLDER "
@@ -78,9 +78,7 @@ def reproduce_paper(
 
 
 def _check_folder(folder: Path, force: bool) -> None:
-    table = replacing.table(
-        "one of the paper's tables", lambda x: "test_score" in x or "qubit_i" in x
-    )
+    table = table_kind("one of the paper's tables", lambda x: "test_score" in x or "qubit_i" in x)
     kinds = {
         "report.html": replacing.marked("this report", b"arXiv:2601.09938, reproduced"),
         "hardware.csv": table,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from annealearn import presets
-from annealearn.io.dataset import Dataset
+from annealearn.datasets.dataset import Dataset
 from annealearn.models.settings import configure
 from annealearn.studies.sweeps import sweep
 

@@ -2,27 +2,33 @@
 
 import base64
 import uuid
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from annealearn import checks
 from annealearn.aliases import Array, Floats
 from annealearn.annealers.dwave.batches import time_as_run
 from annealearn.annealers.dwave.chip import Chip, Program
-from annealearn.annealers.simulator.connected_parts import cluster_labels, read_spins
-from annealearn.annealers.simulator.solve import Dynamics, solve
-from annealearn.compute.threads import thread_count
+from annealearn.annealers.simulator import Simulator
+from annealearn.annealers.single_problem import read_spins
+from annealearn.engines.base import Dynamics, Engine
+from annealearn.engines.components import Components
 from annealearn.ising.devices import topology_of
+from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Request
+from annealearn.ising.results import Distributions, Result
 from annealearn.ising.schedule import Schedule
 
 with checks.needs_extra("dwave"):
+    import dimod
     import dwave.graphs
     from dwave.cloud.api.models import SolverConfiguration
     from dwave.cloud.solver import StructuredSolver
+    from dwave.samplers import SimulatedAnnealingSampler
 
 MOST_CLUSTER_QUBITS = 16
 ENERGY_SCALE = 0.8
@@ -147,17 +153,18 @@ class ModelChip:
             scale = (1 + 1e-12) * max(shares)[0] or 1
             h, J = h / scale, J / scale
         self.chip.check(Program(qubits, h, qubits[ends], J), parameters)
-        if np.bincount(cluster_labels(qubits.size, ends, J)).max(initial=0) > MOST_CLUSTER_QUBITS:
-            raise ValueError(
-                f"the local QPU anneals clusters of up to {MOST_CLUSTER_QUBITS} coupled qubits"
-            )
         time = parameters.get("annealing_time", _PROPERTIES["default_annealing_time"])
-        is_coherent = time <= LONGEST_COHERENT_ANNEAL
-        dynamics = Dynamics.checked(self.schedule, 1000 * time, 1e-4)
-        coherent = partial(solve, dynamics=dynamics, threads=thread_count(-1))
-        physics = coherent if is_coherent else partial(Problems.boltzmann, beta=STAND_IN_BETA)
         J = J + (J != 0) * self.coupler_errors[in_use]
-        spins = read_spins(h, ends, J, physics, parameters.get("num_reads", 1), random)
+        largest = np.bincount(Graph(ends[J != 0].tolist(), h.size).component_labels).max()
+        is_coherent = time <= LONGEST_COHERENT_ANNEAL and largest <= MOST_CLUSTER_QUBITS
+        draws = parameters.get("num_reads", 1), int(random.integers(2**31))
+        if largest > MOST_CLUSTER_QUBITS:
+            spins = _thermal_reads(h, ends, J, *draws)
+        else:
+            engine = "auto" if is_coherent else Components(_Thermal())
+            spins = read_spins(
+                Simulator(1000 * time, self.schedule, engine=engine), h, ends, J, *draws
+            )
         answer = _encoded(
             spins, linear, ends, quadratic, is_qubo, parameters.get("answer_mode") == "raw"
         )
@@ -168,6 +175,27 @@ class ModelChip:
             "timing": {"qpu_access_time": 1e6 * self.chip.seconds(qubits.size, parameters)},
             "simulated": "coherent anneal" if is_coherent else "thermal stand-in",
         }
+
+
+class _Thermal(Engine):
+    def solve(
+        self, problems: Problems, request: Request, dynamics: Dynamics, threads: int
+    ) -> Result:
+        return Distributions(problems.boltzmann(STAND_IN_BETA))
+
+
+def _thermal_reads(
+    h: Floats, ends: NDArray[np.intp], J: Floats, reads: int, seed: int
+) -> NDArray[np.int8]:
+    """Near the thermal distribution: a short simulated anneal that ends at its temperature."""
+    model = dimod.BQM.from_numpy_vectors(h, (*ends[J != 0].T, J[J != 0]), 0, dimod.SPIN)
+    options = {
+        "beta_range": (0.3, STAND_IN_BETA),
+        "num_sweeps": 12,
+        "proposal_acceptance_criteria": "Gibbs",
+    }
+    found = SimulatedAnnealingSampler().sample(model, num_reads=reads, seed=seed, **options)
+    return np.asarray(found.record.sample[:, np.argsort(list(found.variables))], np.int8)
 
 
 def _encoded(
@@ -181,7 +209,8 @@ def _encoded(
     """On the wire, bit 1 is spin +1. A histogram merges equal reads and sorts them by energy."""
     values = np.ascontiguousarray(((spins + 1) // 2 if is_qubo else spins).T)
     i, j = ends[quadratic != 0].T
-    energies = linear @ values + quadratic[quadratic != 0] @ (values[i] * values[j])
+    couplings = coo_array((quadratic[quadratic != 0], (i, j)), (linear.size,) * 2)
+    energies = ((linear[:, None] + couplings @ values) * values).sum(axis=0)
     packed, counts = np.packbits(spins > 0, axis=1), np.ones(len(spins), np.intp)
     if not is_raw:
         packed, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)

@@ -1,5 +1,7 @@
 """Enough of D-Wave's Solver API, on 127.0.0.1, for Ocean's unmodified client."""
 
+from __future__ import annotations
+
 import json
 import logging
 import math
@@ -21,7 +23,7 @@ import numpy as np
 from annealearn import checks
 from annealearn.annealers.dwave.local.model import ModelChip
 from annealearn.annealers.dwave.service import REHEARSAL_TOKEN as TOKEN
-from annealearn.io.atomic import write_atomically
+from annealearn.storage.atomic import write_atomically
 
 with checks.needs_extra("dwave"):
     from werkzeug.exceptions import BadRequest, HTTPException, NotFound, Unauthorized, abort
@@ -58,6 +60,13 @@ class LocalQPU:
         Pass it to `DWaveAnnealer` or to Ocean's `DWaveSampler`.
     accepted : list
         Each problem that was accepted, as it was sent.
+
+    Examples
+    --------
+    >>> from dwave.system import DWaveSampler
+    >>> with LocalQPU() as qpu, DWaveSampler(config_file=str(qpu.config_file)) as sampler:
+    ...     sampler.solver.name
+    'local_pegasus'
     """
 
     def __init__(
@@ -197,7 +206,9 @@ class LocalQPU:
                 raise ValueError("Problem not accepted: insufficient remaining solver access time.")
             self.seconds_used += seconds
             if answer["simulated"] != "coherent anneal":
-                logger.warning("The local QPU answered a long anneal with a thermal stand-in.")
+                logger.warning(
+                    "The local QPU answered a long or large anneal with a thermal stand-in."
+                )
             outcome = {"status": "COMPLETED", "answer": answer}
         except Exception as error:  # a client must never be left polling
             outcome = {"status": "FAILED", "error_message": str(error)}

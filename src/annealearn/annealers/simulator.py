@@ -1,0 +1,348 @@
+"""The simulator: engines with noise on top, for direct use and for the estimators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import partial
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from annealearn import checks
+from annealearn.aliases import Array, Complexes, Floats, Spins
+from annealearn.annealers import draws
+from annealearn.annealers.base import (
+    NUMBERS_PER_CHUNK,
+    Annealer,
+    Chunks,
+    Job,
+    Reduced,
+    Reducer,
+    chunks_of,
+)
+from annealearn.annealers.cluster import run_on_cluster
+from annealearn.annealers.noise import Disordered, Misread
+from annealearn.compute import streams
+from annealearn.compute.memory import require_memory
+from annealearn.compute.streams import Keys
+from annealearn.compute.threads import map_threads, row_slices, thread_count
+from annealearn.engines.base import SMALLEST_TOL, Dynamics, Engine
+from annealearn.engines.choice import choose_engine
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.requests import (
+    AMPLITUDES,
+    DISTRIBUTION,
+    Refusal,
+    Request,
+    as_sites,
+    checked_sites,
+)
+from annealearn.ising.results import Result
+from annealearn.ising.schedule import Schedule
+
+MOST_REALISATIONS = 10**6
+_SIGNAL_OVER_TOL = 100
+_HUGE = 2**22  # numbers in one problem. From here threads share a problem, which saves memory.
+
+
+class Simulator(Annealer):
+    """A closed-system annealer, simulated.
+
+    Each method takes `graph`, `couplings` (rows, edges) and `fields` (rows, qubits) as `anneal`
+    does. `start` replaces |+> with a bit string such as "0110", spins of +1 and -1, or 2**qubits
+    amplitudes: one for all rows, or one for each.
+
+    Parameters
+    ----------
+    time : float, or a list of them for features side by side
+        Without a unit for the linear schedule, and in ns for any other.
+    schedule : Schedule, optional
+        Linear by default.
+    tol : float
+        The largest total-variation error of a distribution or a marginal, and the largest Euclidean
+        error of amplitudes. A model tightens it where the anneal is so short or weak that its rows
+        differ by little more than this.
+    disorder : float
+        Adds U[-disorder, disorder) to every coupling and field, and averages the distributions.
+        The paper uses 0.1.
+    realisations : int
+        How many draws of the disorder are averaged.
+    disorder_seed : int
+        With a row's key, it decides those draws.
+    readout_error : float
+        The chance that each bit is misread.
+    engine : "auto", "state vector", "components" or Engine
+        "auto" takes the cheapest that can answer.
+    n_jobs : int
+        Threads; -1 is all cores. Results do not depend on it.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do a model's annealing.
+    device : {"cpu", "gpu"}
+        As for `anneal`.
+
+    Examples
+    --------
+    >>> simulator, chain, J = Simulator(time=5), Graph.chain(3), [[-1, 1]]
+    >>> simulator.marginals(chain, J, sites=[(0, 1), (1, 2)]).round(2)
+    array([[[0.48, 0.02, 0.02, 0.48],
+            [0.02, 0.48, 0.48, 0.02]]])
+    >>> simulator.samples(chain, J, shots=100, seed=0).shape
+    (1, 100, 3)
+    """
+
+    is_exact = True
+
+    def __init__(
+        self,
+        time: float | Sequence[float] = 3.0,
+        schedule: Schedule | None = None,
+        *,
+        tol: float = 1e-4,
+        disorder: float = 0.0,
+        realisations: int = 100,
+        disorder_seed: int = 0,
+        readout_error: float = 0.0,
+        engine: str | Engine = "auto",
+        n_jobs: int | None = -1,
+        scheduler: str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.time = time
+        self.schedule = schedule
+        self.tol = tol
+        self.disorder = disorder
+        self.realisations = realisations
+        self.disorder_seed = disorder_seed
+        self.readout_error = readout_error
+        self.engine = engine
+        self.n_jobs = n_jobs
+        self.scheduler = scheduler
+        self.device = device
+
+    def probabilities(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        start: ArrayLike | None = None,
+    ) -> Floats:
+        """(rows, 2**qubits): like `anneal`, with this simulator's disorder and readout error."""
+        problems = Problems.checked(graph, couplings, fields).starting_from(start)
+        return self._ask(problems, DISTRIBUTION, lambda result, rows: result.distribution())
+
+    def amplitudes(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        start: ArrayLike | None = None,
+    ) -> Complexes:
+        """(rows, 2**qubits): the state at the end, in the Schrödinger picture, with every phase."""
+        problems = Problems.checked(graph, couplings, fields).starting_from(start)
+        return self._ask(problems, AMPLITUDES, lambda result, rows: result.amplitudes())
+
+    def marginals(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        sites: Iterable[Iterable[int]],
+        start: ArrayLike | None = None,
+    ) -> Floats:
+        """(rows, sites, 2**k): the distribution of each tuple of k qubits alone, in its order."""
+        problems = Problems.checked(graph, couplings, fields).starting_from(start)
+        chosen = checked_sites(sites, graph)
+        return self._ask(
+            problems, Request(sites=as_sites(chosen)), lambda result, rows: result.marginals(chosen)
+        )
+
+    def samples(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        shots: int = 1000,
+        seed: int | None = None,
+        start: ArrayLike | None = None,
+    ) -> Spins:
+        """(rows, shots, qubits) of +1 and -1. Equal rows get shots of their own."""
+        problems = Problems.checked(graph, couplings, fields).starting_from(start)
+        shots = checks.whole("shots", shots)
+        label = np.random.default_rng(seed).integers(2**62)
+        keys = streams.split(draws.training_keys(problems.terms), 1, int(label))
+        request = Request(samples=True, shots=shots)
+        return self._ask(problems, request, lambda result, rows: result.samples(shots, keys[rows]))
+
+    def snapshots(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        at: ArrayLike,
+        start: ArrayLike | None = None,
+    ) -> Complexes:
+        """(rows, points, 2**qubits): the amplitudes at each share s = t / time of one anneal."""
+        problems = Problems.checked(graph, couplings, fields).starting_from(start)
+        shares, dynamics = checks.finite_array("at", at), self._only_dynamics()
+        if shares.ndim != 1 or not shares.size or shares.min() < 0 or shares.max() > 1:
+            raise ValueError(f"at must be a list of shares of the anneal from 0 to 1, got {at!r}")
+        self.check(graph, AMPLITUDES)
+        nbytes = 16 * len(problems) * shares.size << graph.n_qubits
+        require_memory(nbytes, "these snapshots", "take fewer points or rows")
+        states = problems.start_amplitudes()
+        out = np.repeat(states[:, None], shares.size, axis=1)
+        # Evolution keeps distances, so the errors of the stretches just add up.
+        stops = np.union1d([0], shares)
+        stretch = copy(self).set_params(tol=max(dynamics.tol / stops.size, SMALLEST_TOL))
+        for first, last in pairwise(stops):
+            stretch.time = dynamics.time * (last - first)
+            stretch.schedule = dynamics.schedule.along([(0, first), (1, last)])
+            states = stretch.amplitudes(graph, problems.couplings, problems.fields, start=states)
+            out[:, shares == last] = states[:, None]
+        return out
+
+    def check(self, graph: Graph, request: Request) -> None:
+        super().check(graph, request)
+        if request.amplitudes and (self.disorder or self.readout_error):
+            raise Refusal(
+                "disorder and readout error leave no single state; set them to 0 for amplitudes, "
+                "or ask for probabilities"
+            )
+        choose_engine(self.engine, graph, request)
+
+    def check_settings(self) -> None:
+        thread_count(self.n_jobs)
+        checks.number("disorder", self.disorder)
+        checks.whole("realisations", self.realisations, most=MOST_REALISATIONS)
+        checks.whole("disorder_seed", self.disorder_seed, least=0, most=2**63)
+        checks.number("readout_error", self.readout_error, most=0.5)
+        self._dynamics()
+
+    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
+        if self.scheduler is None:
+            return super().run(job, reduce)
+        self.check(job.graph, job.request)
+        on_worker = copy(self).set_params(scheduler=None, n_jobs=1)  # each thread takes a task
+        return run_on_cluster(self.scheduler, on_worker, job, reduce)
+
+    @property
+    def has_own_noise(self) -> bool:
+        return bool(self.disorder)
+
+    @property
+    def numerical_error(self) -> float:
+        return self.tol
+
+    def tightened_for(self, job: Job) -> Self:
+        """Tighten `tol` until a sample of the rows differ by far more than it.
+
+        Standardising would otherwise magnify the error of a very short or weak anneal.
+        """
+        graph, per_row = job.graph, job.encoder.problems_per_row
+        if job.request.shots is not None or (cost := self._cost(graph, job.request)) >= _HUGE:
+            return self
+        count = min(max(2**17 // (per_row * cost), 3), 32, len(job.rows))
+        problems = job.part(np.linspace(0, len(job.rows) - 1, count).astype(np.intp)).problems()
+        if not np.ptp(problems.terms.reshape(count, -1), axis=0).any():
+            return self
+        clean = copy(self).set_params(disorder=0, readout_error=0, device="cpu", n_jobs=1)
+        sites = graph.ends if graph.n_edges else np.arange(graph.n_qubits)[:, None]
+        ask = clean.probabilities if job.request.is_dense else partial(clean.marginals, sites=sites)
+        for clean.time in filter(None, self.times()):
+            while clean.tol > SMALLEST_TOL:
+                found = ask(graph, problems.couplings, problems.fields)
+                found = found.reshape(count, -1, found.shape[-1])
+                if (
+                    abs(found - found.mean(axis=0)).sum(axis=2).mean() / 2
+                    >= _SIGNAL_OVER_TOL * clean.tol
+                ):
+                    break
+                clean.tol = max(clean.tol / 100, SMALLEST_TOL)
+        return copy(self).set_params(tol=clean.tol)
+
+    def _dynamics(self) -> list[Dynamics]:
+        return [
+            Dynamics.checked(self.schedule, time, self.tol, self.device) for time in self.times()
+        ]
+
+    def _only_dynamics(self) -> Dynamics:
+        if np.ndim(self.time):
+            raise ValueError(f"this needs a simulator with one time, got {self.time!r}")
+        return self._dynamics()[0]
+
+    def _cost(self, graph: Graph, request: Request) -> int:
+        return max(
+            choose_engine(self.engine, graph, request).cost(graph, request), request.numbers(graph)
+        )
+
+    def _ask(
+        self, problems: Problems, request: Request, read: Callable[[Result, slice], Array]
+    ) -> Array:
+        """Rows go in chunks, unless all that is made is wanted."""
+        graph, threads, dynamics = problems.graph, thread_count(self.n_jobs), self._only_dynamics()
+        self.check(graph, request)
+        job = f"the answer for {len(problems):,} row(s) of {graph.n_qubits} qubits"
+        require_memory(8 * len(problems) * request.numbers(graph), job, "ask for less in one call")
+        cost = self._cost(graph, request)
+        size = len(problems) if request.is_dense else NUMBERS_PER_CHUNK // cost
+        chunks = row_slices(len(problems), size) or [slice(0)]
+        outer, inner = _thread_shares(threads, len(chunks), cost)
+
+        def answer(rows: slice) -> Array:
+            some = problems.part(rows)
+            keys = partial(streams.row_keys, some.terms)
+            return read(self._result(some, request, dynamics, keys, inner), rows)
+
+        found = list(map_threads(answer, chunks, outer))
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+    def _share_out(self, job: Job) -> tuple[list[slice], int, int]:
+        cost, threads = self._cost(job.graph, job.request), thread_count(self.n_jobs)
+        numbers = cost * len(self.times()) // (32 if self.device == "gpu" else 1)
+        chunks = chunks_of(job, numbers, threads, is_slow=bool(self.disorder))
+        return chunks, *_thread_shares(threads, len(chunks), cost)
+
+    def _results(self, job: Job, threads: int) -> list[Result]:
+        problems = job.problems()
+        return job.with_shots(
+            [
+                self._result(problems, job.request, each, job.keys, threads)
+                for each in self._dynamics()
+            ]
+        )
+
+    def _result(
+        self,
+        problems: Problems,
+        request: Request,
+        dynamics: Dynamics,
+        keys: Callable[[], Keys],
+        threads: int,
+    ) -> Result:
+        """`keys` is called only if there is disorder."""
+        engine = choose_engine(self.engine, problems.graph, request)
+        solve = partial(engine.solve, request=request, dynamics=dynamics, threads=threads)
+        if self.disorder:
+            own = streams.split(keys(), 1, label=2 * self.disorder_seed + 1)
+            cost = self._cost(problems.graph, request)
+            result: Result = Disordered(
+                problems, own, solve, cost, self.disorder, self.realisations
+            )
+        else:
+            result = solve(problems)
+        return Misread(result, self.readout_error) if self.readout_error else result
+
+
+def _thread_shares(threads: int, chunks: int, cost: int) -> tuple[int, int]:
+    """Threads take whole chunks, unless there is one only or the problems are huge."""
+    outer = 1 if cost >= _HUGE else min(threads, chunks)
+    return outer, threads if outer == 1 else 1

@@ -1,0 +1,64 @@
+"""What an engine is given, and what it promises."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from annealearn import checks
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Request
+from annealearn.ising.results import Result
+from annealearn.ising.schedule import Schedule, schedule_or_linear
+
+SMALLEST_TOL = 1e-12
+
+
+class Dynamics(NamedTuple):
+    """Checked settings of an anneal."""
+
+    schedule: Schedule
+    time: float
+    tol: float
+    device: str
+
+    @classmethod
+    def checked(
+        cls, schedule: Schedule | None, time: float, tol: float, device: str = "cpu"
+    ) -> Dynamics:
+        if device not in ("cpu", "gpu"):
+            raise ValueError(f"device must be 'cpu' or 'gpu', got {device!r}")
+        if checks.number("tol", tol, most=1) < SMALLEST_TOL:
+            raise ValueError(f"tol={tol:g} cannot be met: the limit is {SMALLEST_TOL:g}")
+        # The planner's margins assume errors well below 1.
+        time, tol = checks.number("time", time), min(tol, 1e-2)
+        return cls(schedule_or_linear(schedule), time, tol, device)
+
+
+class Engine:
+    """One way to solve the Schrödinger equation of an anneal. Pass one as ``Simulator(engine=...)``.
+
+    Write `solve`. Write `cost` too if it cannot take every graph and request.
+    `annealearn.testing.check_engine` tests the result.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from annealearn import Simulator
+    >>> from annealearn.parts import Distributions
+    >>> class Sudden(Engine):
+    ...     def solve(self, problems, request, dynamics, threads):
+    ...         return Distributions(abs(problems.start_amplitudes()) ** 2)
+    >>> Simulator(0, engine=Sudden()).probabilities(Graph.chain(2), [[1]])
+    array([[0.25, 0.25, 0.25, 0.25]])
+    """
+
+    def cost(self, graph: Graph, request: Request) -> int:
+        """About how many numbers it works on for one problem. Raises `Refusal` if it cannot answer."""
+        return 1 << graph.n_qubits
+
+    def solve(
+        self, problems: Problems, request: Request, dynamics: Dynamics, threads: int
+    ) -> Result:
+        """Within `dynamics.tol`, and for each problem whatever its neighbours. Shots come later."""
+        raise NotImplementedError

@@ -1,0 +1,94 @@
+"""The engine that solves each connected part of a graph on its own."""
+
+from collections import defaultdict
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from annealearn.aliases import Integers
+from annealearn.compute.memory import require_memory
+from annealearn.engines.base import Dynamics, Engine
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Request
+from annealearn.ising.results import Independent, Result
+
+# Small parts of many shapes all count as complete graphs, so that they share a batch and a plan.
+_MOST_QUBITS_POOLED, _MOST_SHAPES = 10, 3
+_COST_OF_A_BATCH = 2**10
+
+
+class _Batch(NamedTuple):
+    """Parts of one shape."""
+
+    graph: Graph
+    members: Integers  # (parts, qubits)
+    terms: Integers  # (parts, terms): each one's place in the whole problem, or -1 for a zero
+
+
+class Components(Engine):
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine  # for each part
+
+    def cost(self, graph: Graph, request: Request) -> int:
+        total = (1 << graph.n_qubits) // 4 if request.is_dense else 0
+        for batch in _batches(graph):
+            total += _COST_OF_A_BATCH + len(batch.members) * self.engine.cost(batch.graph, request)
+        return total
+
+    def solve(
+        self, problems: Problems, request: Request, dynamics: Dynamics, threads: int
+    ) -> Result:
+        if problems.starts_from_amplitudes:  # which may tie the parts together
+            return self.engine.solve(problems, request, dynamics, threads)
+        batches = _batches(problems.graph)
+        if request.is_dense:
+            job = f"listing the outcomes of {len(problems):,} row(s)"
+            require_memory(
+                12 * len(problems) * request.numbers(problems.graph), job, "ask for marginals"
+            )
+        # The errors of the parts that one answer spans add up.
+        parts = sum(len(batch.members) for batch in batches)
+        spanned = parts if request.is_dense else min(max(map(len, request.sites), default=1), parts)
+        each, padded = (
+            dynamics._replace(tol=dynamics.tol / spanned),
+            np.pad(problems.terms, [(0, 0), (0, 1)]),
+        )
+        results = []
+        for graph, members, terms in batches:
+            start = (
+                None
+                if problems.start is None
+                else problems.start[:, members].reshape(-1, graph.n_qubits)
+            )
+            own = Problems(graph, padded.take(terms, axis=1).reshape(-1, terms.shape[1]), start)
+            results.append((members, self.engine.solve(own, request, each, threads)))
+        return Independent(results)
+
+
+@lru_cache(maxsize=16)
+def _batches(graph: Graph) -> list[_Batch]:
+    labels, members, place = graph.component_labels.tolist(), defaultdict[int, list[int]](list), []
+    for qubit, label in enumerate(labels):
+        place.append(len(members[label]))
+        members[label].append(qubit)
+    couplings: dict[int, dict[tuple[int, ...], int]] = {label: {} for label in members}
+    for term, (i, j) in enumerate(graph.edges):
+        couplings[labels[i]][tuple(sorted((place[i], place[j])))] = term
+    shapes = defaultdict(set)
+    for label, qubits in members.items():
+        shapes[len(qubits)].add(frozenset(couplings[label]))
+    parts = defaultdict(list)
+    for label, qubits in members.items():
+        is_pooled = len(qubits) <= _MOST_QUBITS_POOLED and len(shapes[len(qubits)]) > _MOST_SHAPES
+        edges = tuple(
+            combinations(range(len(qubits)), 2) if is_pooled else sorted(couplings[label])
+        )
+        terms = [couplings[label].get(edge, -1) for edge in edges]
+        parts[edges, len(qubits)].append((qubits, terms + [graph.n_edges + q for q in qubits]))
+    return [
+        _Batch(Graph(*shape), *map(np.array, zip(*found, strict=True)))
+        for shape, found in parts.items()
+    ]

@@ -1,0 +1,212 @@
+"""Chooses the fewest layers that keep every row of a given strength within `tol`.
+
+Solving each row twice would halve the speed. Instead, ever longer candidates are tried on probes
+against a converged solution, and the first that passes with a margin is cached.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from annealearn.aliases import Floats
+from annealearn.engines.state_vector.execute import Plan, execute
+from annealearn.engines.state_vector.methods import FOURTH_ORDER, SIXTH_ORDER, linear_methods
+from annealearn.engines.state_vector.probes import lopsided_probes, spread_probes
+from annealearn.engines.state_vector.steps import Timeline, halved
+from annealearn.engines.state_vector.strength import NORM
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.schedule import Schedule
+
+MOST_RADIANS = 1e5
+# From here down, the sixth-order method is the cheaper one.
+TIGHT_TOL = 1e-5
+# Keeps tan β, and the state's growth within a layer, moderate.
+_LARGEST_ROTATION = 0.9
+_MOST_POINTS_TAKEN_AS_KINKS = 100
+
+
+def checked_timeline(
+    graph: Graph, schedule: Schedule, time: float, strength: float, tol: float
+) -> Timeline:
+    """Refuses an anneal that is too long to simulate, or to simulate within `tol`."""
+    # Clipped only so that the sums stay finite on the way to the refusal.
+    local_field = min(strength, 1e50) / min(graph.n_qubits, 8) ** (1 / NORM)
+    timeline = Timeline(schedule, min(time, 1e50), local_field, tol)
+    if timeline.radians > MOST_RADIANS:
+        raise ValueError(
+            f"time={time:g}{' ' * bool(schedule.time_unit)}{schedule.time_unit} with these "
+            f"couplings and fields turns a qubit through {timeline.radians:.2g} radians, and the "
+            f"limit is {MOST_RADIANS:.0e}; shorten the anneal or weaken the terms"
+        )
+    if tol < (floor := rounding_floor(np.float64, graph, timeline)):
+        raise ValueError(
+            f"tol={tol:g} cannot be met: rounding limits an anneal this long to {floor:.1e}"
+        )
+    return timeline
+
+
+def is_smooth(schedule: Schedule) -> bool:
+    """Whether its points sample a curve, and are not each a kink."""
+    return schedule.s.size > _MOST_POINTS_TAKEN_AS_KINKS
+
+
+def rounding_floor(dtype: type, graph: Graph, timeline: Timeline) -> float:
+    """About five times the rounding error, which grows with the layers and their angles."""
+    return float(np.finfo(dtype).eps) * math.sqrt(graph.n_qubits + 4) * (40 + timeline.radians)
+
+
+@lru_cache(maxsize=512)
+def plan_anneal(
+    graph: Graph, mirrored: bool, schedule: Schedule, time: float, strength: float, tol: float
+) -> Plan:
+    timeline = checked_timeline(graph, schedule, time, strength, tol)
+    is_linear = schedule.s.size == 2 and schedule.a[1] == schedule.b[0] == 0
+    is_dense = is_smooth(schedule)
+    for dtype, smooth in dict.fromkeys(
+        [(np.float32, is_dense), (np.float64, is_dense), (np.float64, False)]
+    ):
+        if tol < rounding_floor(dtype, graph, timeline):
+            continue
+        trial = _Trial(graph, mirrored, replace(timeline, smooth=smooth), strength, dtype)
+        if not trial.converge():
+            continue
+        if is_linear and linear_methods(tol) and (index := _first_linear_method(trial)) is not None:
+            return _linear_plan(index, schedule, time, tol, graph.n_qubits, dtype, mirrored)
+        if (angles := _fewest_steps(trial)) is not None:
+            return Plan.from_angles(angles, graph.n_qubits, dtype, mirrored)
+    raise ValueError(f"tol={tol:g} cannot be met for this anneal, even in float64; loosen it")
+
+
+class _Trial:
+    """The probes at one strength, and their converged distributions."""
+
+    def __init__(
+        self, graph: Graph, mirrored: bool, timeline: Timeline, strength: float, dtype: type
+    ) -> None:
+        # Long anneals are costly to try, so they get smaller probes and a wider margin.
+        is_costly = timeline.radians > (150 if timeline.tol > TIGHT_TOL else 20)
+        parts = spread_probes(graph, mirrored, qubits=6 if is_costly else 8)
+        self.timeline, self.dtype, self.mirrored = timeline, dtype, mirrored
+        self.probes = [
+            Problems(each.graph, strength * each.terms)
+            for each in (*parts, lopsided_probes(graph, mirrored))
+        ]
+        # Errors add over qubits in quadrature. The strength's norm accounts for part of that.
+        self.allowance = (graph.n_qubits / parts[0].graph.n_qubits) ** (1 / 2 - 1 / NORM)
+        # No part of an uneven graph stands for all of it.
+        self.unevenness = 1.4 if len(parts) > 1 else 1.0
+        # Nor does it hold all the neighbours of a large hub or clique, whose errors add in step.
+        held = max(part.graph.most_neighbours for part in parts)
+        self.unevenness *= max(graph.most_neighbours / max(held, 1), 1)
+        # The longer the anneal, the more a row's error hangs on its own energy gaps.
+        self.resonance = 2 if is_costly else math.sqrt(1 + timeline.radians / 50)
+
+    def solve(self, angles: Floats) -> list[Floats]:
+        found = []
+        for probes in self.probes:
+            qubits = probes.graph.n_qubits
+            found.append(out := np.empty((len(probes), 2**qubits)))
+            plan = Plan.from_angles(angles, qubits, self.dtype, self.mirrored)
+            execute(plan, probes, np.arange(len(out)), out, threads=1)
+        return found
+
+    def converge(self) -> bool:
+        """Halve every step until it no longer matters. False if rounding gets in the way."""
+        timeline = replace(self.timeline, tol=self.timeline.tol / 10)
+        edges = timeline.edges(math.ceil(timeline.radians / 2 + 0.5), least_kink=timeline.tol)
+        self.converged = self.solve(SIXTH_ORDER.angles(timeline.moments(edges)))
+        for _ in range(3 if self.dtype is np.float32 else 9):
+            edges, before = halved(edges), self.converged
+            angles = SIXTH_ORDER.angles(timeline.moments(edges))
+            self.converged, self.converged_layers = self.solve(angles), len(angles)
+            # A halving cuts a sixth-order error 64-fold, and a second-order one fourfold.
+            if max(map(np.max, map(_distances, before, self.converged))) <= self.timeline.tol / 2:
+                return True
+        return False
+
+    def excess(self, angles: Floats) -> float:
+        """The error to expect of the worst row that a user could bring, over `tol`."""
+        if abs(angles[:, 1]).max() > _LARGEST_ROTATION:
+            return math.inf
+        *spread, lopsided = map(_distances, self.solve(angles), self.converged)
+        lopsided_margin = min(max(self.timeline.radians / 15, 1.5), 3)  # resonances sharpen
+        worst = max(
+            self.allowance * max(map(_with_margin, spread)), lopsided_margin * lopsided.max()
+        )
+        return float(worst * self.resonance * self.unevenness / self.timeline.tol)
+
+
+def _with_margin(errors: Floats) -> float:
+    """The wider the probes' errors spread, the further an unseen row may lie beyond them."""
+    worst, typical = errors.max(), np.sort(errors)[len(errors) // 2]
+    return float(1.3 * worst * min(worst / (typical + 1e-300), 25) ** 0.5)
+
+
+def _distances(p: Floats, q: Floats) -> Floats:
+    return np.asarray(abs(p - q).sum(axis=1) / 2)
+
+
+def _first_passing(
+    excess: Callable[[int], float], start: float, limit: int, order: int, tol: float
+) -> int | None:
+    """Raise a size until its excess is at most 1, by a little less than the order predicts."""
+    size = math.ceil(start)
+    while size <= limit:
+        if (found := excess(size)) <= 1:
+            return size
+        most = 1.5 if found * tol > 1e-3 else 4  # large errors fall faster than the order says
+        size = max(size + 1, int(size * min(max(found ** (1 / (order + 1)), 1.04), most)))
+    return None
+
+
+def _fewest_steps(trial: _Trial) -> Floats | None:
+    timeline = trial.timeline
+    method = FOURTH_ORDER if timeline.tol > TIGHT_TOL else SIXTH_ORDER
+
+    def angles(steps: int) -> Floats:
+        return method.angles(timeline.moments(timeline.edges(steps, math.sqrt(timeline.tol) / 2)))
+
+    start = 0.1 + 2 * timeline.radians / len(method.rotation)
+    limit = 4 * trial.converged_layers // len(method.rotation)
+    steps = _first_passing(
+        lambda n: trial.excess(angles(n)), start, limit, method.order, timeline.tol
+    )
+    return None if steps is None else angles(steps)
+
+
+def _linear_angles(index: int, schedule: Schedule, time: float, tol: float) -> Floats:
+    return linear_methods(tol)[index] * (time * schedule.b[1], time * schedule.a[0])
+
+
+def _first_linear_method(trial: _Trial) -> int | None:
+    timeline = trial.timeline
+    sizes = [len(method) for method in linear_methods(timeline.tol)]
+
+    @lru_cache
+    def excess(index: int) -> float:
+        return trial.excess(_linear_angles(index, timeline.schedule, timeline.time, timeline.tol))
+
+    def index_for(layers: int) -> int:
+        return int(np.searchsorted(sizes, layers))
+
+    start = 1 + 2 * timeline.radians
+    layers = _first_passing(lambda n: excess(index_for(n)), start, sizes[-1], 9, timeline.tol)
+    return None if layers is None else index_for(layers)
+
+
+@lru_cache(maxsize=512)
+def _linear_plan(
+    index: int,
+    schedule: Schedule,
+    time: float,
+    tol: float,
+    qubits: int,
+    dtype: type,
+    mirrored: bool,
+) -> Plan:
+    """Cached so that strengths which need the same method share a plan, and fill the lanes."""
+    return Plan.from_angles(_linear_angles(index, schedule, time, tol), qubits, dtype, mirrored)

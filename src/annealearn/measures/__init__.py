@@ -1,0 +1,1 @@
+"""Measures of an anneal. `annealearn.diagnostics` offers them."""

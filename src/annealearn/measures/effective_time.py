@@ -1,0 +1,132 @@
+"""Which simulated anneal time best explains measured distributions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+from scipy.interpolate import CubicSpline
+
+from annealearn import checks, progress
+from annealearn.aliases import Floats
+from annealearn.engines.anneal import anneal
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.schedule import Schedule, schedule_or_linear
+from annealearn.measures.ratio import as_frequencies
+
+
+@dataclass(frozen=True, eq=False)
+class EffectiveTime:
+    """The paper's L(T), and its minimum T*.
+
+    Attributes
+    ----------
+    times, loss : arrays
+        L(T) is Σ (measured - simulated)² over outcomes, averaged over rows.
+    time : float
+        T*.
+    interval : (float, float)
+        95%, from the scatter between rows and from shot noise. It does not cover a wrong model.
+    nominal_time : float
+
+    Examples
+    --------
+    >>> EffectiveTime(np.array([3, 4, 5]), np.array([2, 1, 2]), 4, (3.9, 4.1), 5, "ns").energy_scale
+    0.8
+    """
+
+    times: Floats
+    loss: Floats
+    time: float
+    interval: tuple[float, float]
+    nominal_time: float
+    time_unit: str
+
+    @property
+    def energy_scale(self) -> float:
+        """Scaling all energies by this is the same as running for T* in place of the nominal time."""
+        return self.time / self.nominal_time
+
+
+def effective_time(
+    graph: Graph,
+    couplings: ArrayLike,
+    measured: ArrayLike,
+    *,
+    time: float,
+    schedule: Schedule | None = None,
+    fields: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+) -> EffectiveTime:
+    """Fit the anneal time to measured distributions.
+
+    Parameters
+    ----------
+    graph, couplings, schedule, fields
+        As for `anneal`.
+    measured : (rows, 2**qubits)
+        Counts or frequencies, indexed as `anneal` indexes outcomes.
+    time : float
+        The nominal time of the measurement.
+    times : array, optional
+        Where to evaluate L. By default 19 times from a quarter to twice the nominal one.
+
+    Returns
+    -------
+    EffectiveTime
+
+    Examples
+    --------
+    >>> J = [[0.5, -1], [1, 0.2]]
+    >>> measured = anneal(Graph.chain(3), J, time=1.6)
+    >>> round(effective_time(Graph.chain(3), J, measured, time=2).time, 2)
+    1.6
+    """
+    problems, nominal = Problems.checked(graph, couplings, fields), checks.positive("time", time)
+    p, shots = as_frequencies(measured)
+    if p.shape != (len(problems), 2**graph.n_qubits) or not len(p):
+        raise ValueError(
+            f"measured must have shape {len(problems), 2**graph.n_qubits}, got {p.shape}"
+        )
+    grid = nominal * np.geomspace(0.25, 2, 19) if times is None else np.unique(times)
+    if grid.size < 4:
+        raise ValueError(f"times needs at least 4 values, got {grid.size}")
+
+    def simulate(T: float) -> Floats:
+        return anneal(graph, problems.couplings, problems.fields, time=T, schedule=schedule)
+
+    loss = np.empty(grid.size)
+    with progress.task("Fitting the time", grid.size) as done:
+        for k, T in enumerate(grid):
+            loss[k] = ((p - simulate(T)) ** 2).sum(axis=1).mean()
+            done(1)
+    least = int(loss.argmin())
+    if least in (0, grid.size - 1):
+        raise ValueError(
+            f"L(T) has no minimum between {grid[0]:g} and {grid[-1]:g}; pass wider times, and check "
+            "the schedule and the order of qubits and bits"
+        )
+    near = np.linspace(grid[least - 1], grid[least + 1], 7)
+    curve = CubicSpline(near, [simulate(T) for T in near])
+    fine = np.linspace(near[0], near[-1], 13)
+    fine_loss = CubicSpline(fine, [((p - curve(T)) ** 2).sum() for T in fine])
+    candidates = np.linspace(near[0], near[-1], 2001)
+    best = float(candidates[fine_loss(candidates).argmin()])
+    half = _half_interval(p, shots, curve(best), curve(best, 1))
+    unit = schedule_or_linear(schedule).time_unit
+    return EffectiveTime(grid, loss, best, (best - half, best + half), nominal, unit)
+
+
+def _half_interval(p: Floats, shots: Floats | None, fitted: Floats, slope: Floats) -> float:
+    """A sandwich estimate for least squares, and never less than shot noise alone implies."""
+    pulls, curvature, rows = ((p - fitted) * slope).sum(axis=1), (slope**2).sum(), len(p)
+    halves = []
+    if rows > 1:
+        halves.append(stats.t.ppf(0.975, rows - 1) * np.sqrt(rows * pulls.var(ddof=1)))
+    if shots is not None:
+        one_shot = (fitted * slope**2).sum(axis=1) - (fitted * slope).sum(axis=1) ** 2
+        halves.append(stats.norm.ppf(0.975) * np.sqrt((one_shot / shots).sum()))
+    return float(max(halves, default=np.inf) / curvature)

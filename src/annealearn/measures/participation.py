@@ -1,0 +1,106 @@
+"""Participation ratios over a data set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from annealearn import checks, progress
+from annealearn.aliases import Floats
+from annealearn.annealers.base import Annealer, Job
+from annealearn.ising.requests import Request
+from annealearn.ising.results import Result
+from annealearn.measures.ratio import participation_ratio
+from annealearn.models.table_model import job_of, pipeline_of
+
+_MOST_QUBITS_AVERAGED = 16  # unless the model works with whole distributions anyway
+
+
+@dataclass(frozen=True, eq=False)
+class Participation:
+    """What `participation` returns. Over several tiles, patches or times, each is the mean over those.
+
+    Attributes
+    ----------
+    per_row : (rows,)
+    mean : float
+        The paper's APR: how many outcomes one row uses.
+    of_mean : float
+        The ratio of the mean distribution: how many outcomes the whole data set uses. NaN where a
+        model of over 16 qubits never forms a distribution.
+
+    Examples
+    --------
+    >>> found = participation([[1, 0], [0, 1]])
+    >>> found.mean, found.of_mean
+    (1.0, 2.0)
+    """
+
+    per_row: Floats
+    mean: float
+    of_mean: float
+
+
+def participation(source: Any, X: ArrayLike | None = None) -> Participation:
+    """Participation ratios of distributions, or of a fitted model on some rows.
+
+    Parameters
+    ----------
+    source : (rows, outcomes) of probabilities or counts, or a fitted model
+        A simulated model's ratios are exact, whatever its shots. Any other's are estimated from
+        its reads, and are infinite where no read recurs.
+    X : (rows, columns)
+        For a model.
+
+    Returns
+    -------
+    Participation
+
+    Examples
+    --------
+    >>> from annealearn import AnnealFeatures
+    >>> model = AnnealFeatures().fit([[0], [1], [3]])
+    >>> 1 < participation(model, [[2]]).mean < 64
+    True
+    """
+    if X is not None:
+        return participation_in(pipeline_of(source).annealer, job_of(source, X, "diagnosis"))
+    if hasattr(source, "get_params"):
+        raise TypeError("a model's participation ratios need rows: participation(model, X)")
+    p = checks.finite_array("probabilities", source)
+    if p.ndim != 2 or not len(p):
+        raise ValueError(f"expected (rows, outcomes), got shape {p.shape}")
+    ratios = participation_ratio(p)
+    are_counts = p.sum(axis=1).min() > 1.5
+    of_mean = participation_ratio(p.sum(axis=0) if are_counts else p.mean(axis=0))
+    return Participation(ratios, float(ratios.mean()), float(of_mean))
+
+
+def participation_in(annealer: Annealer, job: Job) -> Participation:
+    is_dense = job.request.is_dense or job.graph.n_qubits <= _MOST_QUBITS_AVERAGED
+    request = Request(distribution=is_dense, shots=None if annealer.is_exact else job.request.shots)
+    summarise = partial(_ratios_and_sums, per_row=job.encoder.problems_per_row, is_dense=is_dense)
+    ratios, total = np.empty(len(job.rows)), np.zeros(())
+    with progress.task("Participation ratio", len(ratios)) as done:
+        for rows, (found, sums) in annealer.run(replace(job, request=request), summarise):
+            ratios[rows], total = found, total + sums
+            done(len(found))
+    of_mean = participation_ratio(total / len(ratios)).mean() if is_dense else np.nan
+    return Participation(ratios, float(ratios.mean()), float(of_mean))
+
+
+def _ratios_and_sums(results: list[Result], per_row: int, is_dense: bool) -> tuple[Floats, Floats]:
+    """Each row's ratio, and if dense the distributions of each time and tile, summed over the rows."""
+    with np.errstate(divide="ignore"):
+        ratios = np.mean(
+            [1 / x.sum_of_squares().reshape(-1, per_row) for x in results], axis=(0, 2)
+        )
+    if not is_dense:
+        return ratios, np.zeros(())
+    return ratios, np.array(
+        [x.distribution().reshape(len(ratios), per_row, -1).sum(axis=0) for x in results]
+    )

@@ -1,0 +1,47 @@
+"""The parts of an estimator, and what stands in for one that is left as None."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+
+from annealearn.annealers.base import Annealer
+from annealearn.annealers.simulator import Simulator
+from annealearn.features.encoder import Encoder
+from annealearn.features.tiles import Tiles
+from annealearn.readouts.ridge import RidgeClassifierReadout, RidgeRegressorReadout
+
+_HINTS = {
+    "encoder": (Encoder, "; wrap a function or a transformer in CustomEncoder(graph, ...)"),
+    "annealer": (Annealer, "; wrap a dimod sampler in SamplerAnnealer(...)"),
+}
+
+
+class HasDefaultParts(BaseEstimator):
+    """`set_params` can reach into a part that was left as None."""
+
+    def set_params(self, **params: Any) -> Self:
+        for name, default in default_parts(self).items():
+            is_reached = any(key.startswith(f"{name}__") for key in params)
+            if is_reached and params.get(name, getattr(self, name)) is None:
+                params[name] = default
+        super().set_params(**params)
+        return self
+
+
+def default_parts(model: BaseEstimator) -> dict[str, Any]:
+    parts: dict[str, Any] = {"encoder": Tiles(), "annealer": Simulator()}
+    if is_classifier(model) or is_regressor(model):
+        parts["readout"] = (
+            RidgeClassifierReadout() if is_classifier(model) else RidgeRegressorReadout()
+        )
+    return parts
+
+
+def part(model: BaseEstimator, name: str) -> Any:
+    """An unfitted copy of the model's encoder, annealer or readout."""
+    if (given := getattr(model, name)) is None:
+        return default_parts(model)[name]
+    kind, hint = _HINTS.get(name, (object, ""))
+    if not (isinstance(given, kind) and hasattr(given, "get_params")):
+        raise TypeError(f"{name} must be like {default_parts(model)[name]!r}, got {given!r}{hint}")
+    return clone(given)

@@ -1,0 +1,118 @@
+"""After a QPU job: what its record holds, and how that compares with simulation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annealearn.annealers.dwave import record as states
+from annealearn.annealers.dwave.batches import Experiment
+from annealearn.annealers.dwave.record import Record, open_record
+from annealearn.ising.graph import Graph
+from annealearn.ising.requests import Refusal
+from annealearn.ising.results import Reads
+from annealearn.ising.schedule import Schedule
+from annealearn.measures.effective_time import EffectiveTime, effective_time
+from annealearn.tables.arrays import read_npz
+
+_MOST_PROBLEMS_FITTED, _MOST_QUBITS_FITTED = 500, 26
+
+
+def summarise_record(path: str | PathLike[str]) -> dict[str, Any]:
+    """What a QPU record holds.
+
+    Parameters
+    ----------
+    path
+
+    Returns
+    -------
+    dict
+        Its solver, whether that was simulated, its problems by state, and the seconds spent.
+
+    Examples
+    --------
+    >>> Path("new-record.sqlite").touch()
+    >>> summarise_record("new-record.sqlite")["seconds_spent"]
+    0.0
+    """
+    with open_record(Path(path)) as record:
+        solver, simulated_chip = record.solver() or (None, None)
+        return {
+            "solver": solver,
+            "simulated": simulated_chip is not None,
+            "problems_answered": record.count(states.ANSWERED),
+            "problems_unsettled": len(record.unsettled()),
+            "problems_failed": record.count(states.FAILED),
+            "seconds_spent": record.spent(),
+        }
+
+
+def fit_record(path: str | PathLike[str], schedule: Schedule | None = None) -> list[EffectiveTime]:
+    """L(T) and T* for each graph and fast-anneal time in a record, from up to 500 problems each.
+
+    Parameters
+    ----------
+    path
+    schedule : Schedule, optional
+        By default the built-in one of the record's solver.
+
+    Returns
+    -------
+    list of EffectiveTime
+
+    Examples
+    --------
+    >>> from annealearn import AnnealFeatures, Tiles
+    >>> from annealearn.qpu import DWaveAnnealer, LocalQPU
+    >>> X, encoder = np.arange(20)[:, None], Tiles(gamma=0.3, offset=0, fields=False)
+    >>> with LocalQPU() as qpu:
+    ...     annealer = DWaveAnnealer(5, budget=1, record="fit.sqlite", config_file=qpu.config_file)
+    ...     _ = AnnealFeatures(encoder, annealer, shots=200).fit(X)
+    >>> round(fit_record("fit.sqlite")[0].energy_scale, 1)
+    0.8
+    """
+    with open_record(Path(path)) as record:
+        fast = [experiment for experiment in record.experiments() if experiment.mode == "fast"]
+        if not fast:
+            raise ValueError(f"{path} holds no answered fast anneal")
+        return [fit_experiment(record, experiment, schedule) for experiment in fast]
+
+
+def fit_experiment(
+    record: Record, experiment: Experiment, schedule: Schedule | None = None
+) -> EffectiveTime:
+    solver, simulated_chip = record.solver() or ("", None)
+    graph, counts = experiment.graph, defaultdict[bytes, Any](int)
+    if graph.n_qubits > _MOST_QUBITS_FITTED:
+        raise Refusal(
+            f"T* is fitted to distributions of up to {_MOST_QUBITS_FITTED} qubits, not {graph.n_qubits:,}"
+        )
+    most = max(min(_MOST_PROBLEMS_FITTED, 2**22 >> graph.n_qubits), 1)
+    for label, batch in record.answered(experiment):
+        names = [terms.tobytes() for terms in batch.terms]
+        if len(counts) < most or any(name in counts for name in names):
+            for name, reads in zip(names, batch.spins(record.answer(label)), strict=True):
+                if name in counts or len(counts) < most:
+                    counts[name] += (Reads(reads[None]).distribution()[0] * len(reads)).round()
+    couplings = [np.frombuffer(name)[: graph.n_edges] for name in counts]
+    schedule = schedule or Schedule.device(simulated_chip or solver)
+    return effective_time(
+        graph, couplings, list(counts.values()), time=experiment.time, schedule=schedule
+    )
+
+
+def fit_counts_file(path: Path, time: float | None, schedule: Schedule | None) -> EffectiveTime:
+    """From an NPZ file with the arrays edges, couplings, counts and optionally fields."""
+    arrays = read_npz(path)
+    if time is None or schedule is None or not {"edges", "couplings", "counts"} <= set(arrays):
+        raise ValueError(
+            f"{path} needs --time, --schedule, and arrays named edges, couplings and counts"
+        )
+    graph = Graph(arrays["edges"], arrays["counts"].shape[-1].bit_length() - 1)
+    options: dict[str, Any] = {"time": time, "schedule": schedule, "fields": arrays.get("fields")}
+    return effective_time(graph, arrays["couplings"], arrays["counts"], **options)

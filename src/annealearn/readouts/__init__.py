@@ -1,0 +1,1 @@
+"""Linear models on annealed features. `annealearn.models` offers the public ones."""

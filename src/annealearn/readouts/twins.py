@@ -1,0 +1,98 @@
+"""Which training rows must be left out together.
+
+A left-out row whose twin stays in is predicted from the twin's noise, so the ridge would choose
+almost no penalty and trust itself far too much.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from annealearn.aliases import Array, Integers, Singles
+from annealearn.compute.matrices import one_blas_thread
+from annealearn.compute.threads import map_threads, row_slices
+from annealearn.datasets import copies
+
+# A row's twins are those within this share of the distance to the next nearest row.
+_GAP = 0.5
+_MOST_NEAR_TWINS = 63
+_MOST_COLUMNS, _ROWS_COMPARED = 48, 4096
+
+
+def twin_groups(X: Array, groups: ArrayLike | None, classes: Integers | None) -> Integers:
+    """A number for each row, shared by its given group and its copies, or else by its near copies."""
+    same = copies.row_numbers(X)
+    first = np.unique(same, return_index=True)[1]
+    is_chance = first.size < len(X) and copies.recur_by_chance(X, same)
+    if groups is not None:
+        return copies.merged(copies.checked_groups(groups, len(X)), None if is_chance else same)
+    if is_chance or first.size < 2:
+        return np.arange(len(X))
+    near = _near_copies(_coordinates(X)[first])[same]
+    if classes is None:
+        return near
+    # A whole class in one tight cluster is no set of twins, and could not be predicted without itself.
+    pairs = copies.numbered(near * (classes.max() + 1) + classes)
+    is_undone = np.isin(near, near[np.bincount(pairs)[pairs] == np.bincount(classes)[classes]])
+    return copies.numbered(np.where(is_undone, len(X) + np.arange(len(X)), near))
+
+
+def _coordinates(X: Array) -> Singles:
+    """Standardised, and projected at random if there are many columns."""
+    sample = X[:: -(-X.size // 2**21)].astype(np.float64)
+    low, centre, high = np.quantile(sample, [0.01, 0.5, 0.99], axis=0, method="nearest")
+    spread = np.sqrt((sample.clip(low, high) - centre).var(axis=0))
+    gain = np.divide(1, spread, np.zeros_like(spread), where=spread > 0)
+    columns = min(X.shape[1], _MOST_COLUMNS)
+    axes = np.eye(columns)
+    if X.shape[1] > columns:
+        axes = np.random.RandomState(0).standard_normal((X.shape[1], columns)) / X.shape[1] ** 0.5
+    blocks = row_slices(len(X), 2**20 // X.shape[1])
+    with one_blas_thread():
+        found = [((X[some] - centre) * gain).clip(-10, 10) @ axes for some in blocks]
+    return np.vstack(found).astype(np.float32)
+
+
+def _near_copies(points: Singles) -> Integers:
+    def pairs_within(rows: Integers) -> Integers:
+        pairs = _close_pairs(points[rows])
+        if not pairs.size:
+            return pairs
+        # Columns with few values, or few columns, put rows as close together by chance.
+        shuffled = np.random.default_rng(0).permuted(points[rows], axis=0)
+        return pairs[:0] if len(pairs) < 2 * len(_close_pairs(shuffled)) else rows[pairs]
+
+    with one_blas_thread() as threads:
+        regions = list(_regions(points, np.arange(len(points))))
+        pairs = np.vstack(list(map_threads(pairs_within, regions, min(threads, len(regions)))))
+    return copies.connected(len(points), *pairs.T)
+
+
+def _regions(points: Singles, rows: Integers) -> Iterator[Integers]:
+    """Halved along the widest axis until they are small, so that the cost grows with the rows."""
+    if rows.size <= _ROWS_COMPARED:
+        yield rows
+        return
+    order = rows[points[rows, points[rows].var(axis=0).argmax()].argsort(kind="stable")]
+    for half in np.array_split(order, 2):
+        yield from _regions(points, half)
+
+
+def _close_pairs(points: Singles) -> Integers:
+    """(pairs, 2): rows that each lie inside a gap in the other's distances."""
+    most = min(_MOST_NEAR_TWINS, len(points) // 10)
+    lengths, found = np.einsum("rc,rc->r", points, points), [np.empty((0, 2), np.int64)]
+    rounding = 1e-5 * lengths.max() + 1e-30
+    for some in row_slices(len(points) if most else 0, 2**17 // len(points)):
+        squares = (-2 * points[some]) @ points.T
+        squares += lengths
+        squares += lengths[some, None] + rounding
+        # Column 0 is the row itself.
+        nearest = np.sort(np.partition(squares, most + 1, axis=1)[:, : most + 2], axis=1)[:, 1:]
+        is_gap = nearest[:, :-1] < _GAP**2 * nearest[:, 1:]
+        reach = np.where(is_gap, nearest[:, :-1], 0).max(axis=1)
+        found.append(np.argwhere(squares <= reach[:, None]) + np.array([some.start, 0]))
+    pairs = np.vstack(found)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return pairs[np.isin(pairs @ [len(points), 1], pairs @ [1, len(points)])]

@@ -1,0 +1,1 @@
+"""Atomic writes, archives, SQLite files and hashes of content."""

@@ -1,0 +1,83 @@
+"""The rows of a worksheet, as text."""
+
+import re
+import zipfile
+from functools import partial, reduce
+from pathlib import Path
+from typing import IO, Any
+
+from annealearn.compute.memory import require_memory
+from annealearn.tables.cells import NumberedRows, TypedNumber, cell_text
+
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+MOST_EMPTY_CELLS = 20_000_000
+_BYTES_PER_CELL = 32
+_DECLARED_END = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+
+
+class Workbook:
+    def __init__(self, path: Path) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            self._book = CalamineWorkbook.from_path(path)
+        except CalamineError as error:
+            raise ValueError(f"{path} is not a readable workbook: {error}") from None
+        if zipfile.is_zipfile(path):
+            _check_extents(path)
+        self.path = path
+        self.sheets: list[str] = self._book.sheet_names
+
+    def rows(self, sheet: str) -> NumberedRows:
+        from python_calamine import CalamineError
+
+        try:
+            found = self._book.get_sheet_by_name(sheet, load_merged_cells=False)
+        except CalamineError as error:
+            raise ValueError(f"{self.path}, sheet {sheet!r} is not readable: {error}") from None
+        rows: Any = found.iter_rows(preserve_errors=True) if found.height else []
+        for number, row in enumerate(rows, start=1):
+            yield number, [_sheet_cell(cell) for cell in row]
+
+
+def _check_extents(path: Path) -> None:
+    """Calamine holds the whole rectangle around a sheet's cells, and aborts if that does not fit."""
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                continue
+            with archive.open(name) as sheet:
+                end = _DECLARED_END.search(sheet.read(2**12))
+                if end and _column_number(end[1]) * int(end[2]) < MOST_EMPTY_CELLS:
+                    continue
+                sheet.seek(0)  # formatting alone may stretch what a sheet declares
+                filled, rows, columns = _extent(sheet)
+            if rows * columns - filled > MOST_EMPTY_CELLS:
+                raise ValueError(
+                    f"{path}: a sheet reaches row {rows:,} and column {columns:,} with only "
+                    f"{filled:,} cells filled, and the limit is {MOST_EMPTY_CELLS:,} empty ones. "
+                    "Delete the stray cells (Ctrl+End finds the last)"
+                )
+            require_memory(_BYTES_PER_CELL * rows * columns, str(path), "save it as CSV or Parquet")
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, int, int]:
+    """How many cells are filled, and the last row and column that has any."""
+    filled, last_row, letters, rest = 0, 0, {b"A"}, b""
+    for block in iter(partial(sheet.read, 2**22), b""):
+        text, mark, rest = (rest[-200:] + block).rpartition(b">")
+        if cells := _FILLED_CELL.findall(text + mark):
+            filled, last_row = filled + len(cells), max(last_row, int(cells[-1][1]))
+            letters |= {column for column, _ in cells}
+    return filled, last_row, max(map(_column_number, letters))
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _sheet_cell(cell: object) -> str:
+    if type(cell) in (int, float):
+        return TypedNumber(cell_text(cell))
+    return cell_text(getattr(cell, "value", cell))  # an error, such as #DIV/0!, has a value
