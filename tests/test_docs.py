@@ -20,7 +20,7 @@ def examples(page):
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
 def test_examples(page, cli, tmp_path, monkeypatch):
-    if page.name == "qpu.md":
+    if page.name in ("qpu.md", "your-own-parts.md"):
         pytest.importorskip("dwave.system")
     monkeypatch.chdir(tmp_path)
     iris = load_iris(as_frame=True)

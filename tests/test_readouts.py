@@ -82,3 +82,15 @@ def test_probabilities_are_calibrated_and_weights_move_them():
     balanced = RidgeClassifierReadout().fit(X[:3000], y[:3000], np.where(y[:3000], 9, 1))
     scores = [balanced_accuracy_score(y[3000:], m.predict(X[3000:])) for m in (plain, balanced)]
     assert scores[1] > scores[0] + 0.02
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(700, 900), (900, 700)])
+def test_a_large_ridge_is_solved_to_double_precision(rng, rows, columns):
+    X, Y = rng.normal(size=(rows, columns)).astype(np.float32), rng.normal(size=(rows, 2))
+    X *= np.geomspace(1, 1e-3, columns, dtype=np.float32)
+    problem = RidgeProblem.of(Store(X), Y, np.ones(rows), np.arange(rows) // 2)
+    ridge = Ridge(0.01 * problem.scale)
+    assert problem.solve(0.01)[0] == pytest.approx(ridge.fit(X.astype(float), Y).coef_, abs=1e-8)
+    expected = ridge.fit(X[2:].astype(float), Y[2:]).predict(X[:2])
+    # These only choose the penalty, and come from float32 at its worst condition number.
+    assert problem.leave_groups_out(0.01)[:2] == pytest.approx(expected, abs=5e-3)

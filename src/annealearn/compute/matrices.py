@@ -19,7 +19,7 @@ from annealearn.aliases import Array, Floats
 from annealearn.compute.threads import row_slices, run_threads, thread_count
 
 _TILE, _PANEL = 512, 256
-_WORK_WORTH_THREADS = 5e7  # multiply-adds
+_WORK_WORTH_THREADS = 4e7  # multiply-adds
 
 
 class _Hold:
@@ -67,7 +67,7 @@ def product(a: Array, b: Array) -> Array:
 
 
 def add_gram(total: Floats, rows: Array) -> None:
-    """Add `rows @ rows.T` to the lower triangle of `total`. What lies above it is undefined."""
+    """Add `rows @ rows.T` to the lower triangle of `total`. `mirror_lower` completes it."""
 
     def add(at: tuple[slice, slice]) -> None:
         total[at] += rows[at[0]] @ rows[at[1]].T
@@ -75,6 +75,14 @@ def add_gram(total: Floats, rows: Array) -> None:
     strips = row_slices(len(rows), _TILE)
     tiles = [(lower, upper) for k, upper in enumerate(strips) for lower in strips[k + 1 :]]
     _share(add, tiles + [(each, each) for each in strips], len(rows) * rows.size / 2)
+
+
+def mirror_lower(matrix: Floats) -> Floats:
+    """In place, for the sums of `add_gram`."""
+    for strip in row_slices(len(matrix), _TILE):
+        for other in row_slices(strip.start, _TILE):
+            matrix[other, strip] = matrix[strip, other].T
+    return matrix
 
 
 def times_lower_transposed(rows: Array, lower: Array) -> Array:
@@ -88,7 +96,7 @@ def times_lower_transposed(rows: Array, lower: Array) -> Array:
     return out
 
 
-def invert_cholesky(matrix: Floats) -> Floats:
+def invert_cholesky(matrix: Array) -> Array:
     """In place, the lower-triangular W with Wᵀ W = matrix⁻¹. Reads the lower triangle only.
 
     Raises LinAlgError unless the matrix is positive definite.
@@ -102,21 +110,25 @@ def invert_cholesky(matrix: Floats) -> Floats:
     return matrix
 
 
-def _factor_columns(matrix: Floats, panel: slice, below: list[slice]) -> None:
+def _factor_columns(matrix: Array, panel: slice, below: list[slice]) -> None:
     done = matrix[panel, : panel.start]
     corner = cholesky(matrix[panel, panel] - done @ done.T, lower=True, check_finite=False)
     matrix[panel, panel], matrix[panel, panel.stop :] = corner, 0
 
+    divide = blas.get_blas_funcs("trsm", [corner])
+
     def factor(rows: slice) -> None:
         rest = matrix[rows, panel] - matrix[rows, : panel.start] @ done.T
-        matrix[rows, panel] = blas.dtrsm(1.0, corner, rest.T, lower=True, overwrite_b=True).T
+        matrix[rows, panel] = divide(1.0, corner, rest.T, lower=True, overwrite_b=True).T
 
     _share(factor, below, len(below) * _PANEL**2 * panel.stop)
 
 
-def _invert_rows(matrix: Floats, panel: slice, above: list[slice]) -> None:
+def _invert_rows(matrix: Array, panel: slice, above: list[slice]) -> None:
     factor = matrix[panel, : panel.start].copy()
-    matrix[panel, panel] = corner = lapack.dtrtri(matrix[panel, panel], lower=True)[0]
+    matrix[panel, panel] = corner = lapack.get_lapack_funcs("trtri", [matrix])(
+        matrix[panel, panel], lower=True
+    )[0]
 
     def invert(columns: slice) -> None:
         between = slice(columns.start, panel.start)

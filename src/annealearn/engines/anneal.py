@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from annealearn.aliases import Floats
 from annealearn.compute.threads import thread_count
 from annealearn.engines.base import Dynamics
-from annealearn.engines.choice import choose_engine
+from annealearn.engines.choice import cheapest_engine
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 from annealearn.ising.requests import DISTRIBUTION
@@ -62,5 +62,5 @@ def anneal(
     """
     problems = Problems.checked(graph, couplings, fields)
     dynamics = Dynamics.checked(schedule, time, tol, device)
-    engine = choose_engine("auto", graph, DISTRIBUTION)
+    engine = cheapest_engine("auto", graph, DISTRIBUTION)
     return engine.solve(problems, DISTRIBUTION, dynamics, thread_count(n_jobs)).distribution()

@@ -17,7 +17,7 @@ ENGINES: dict[str, Engine] = {
 def choose_engine(engine: str | Engine, graph: Graph, request: Request) -> Engine:
     """The one that is named or given, or for "auto" the cheapest. Raises the reason if none can."""
     if isinstance(engine, str):
-        return _cheapest(engine, graph, request)
+        return cheapest_engine(engine, graph, request)
     if not isinstance(engine, Engine):
         raise TypeError(f"engine must be a name or an Engine, got {engine!r}")
     request.check(graph)
@@ -26,7 +26,7 @@ def choose_engine(engine: str | Engine, graph: Graph, request: Request) -> Engin
 
 
 @lru_cache(maxsize=256)
-def _cheapest(name: str, graph: Graph, request: Request) -> Engine:
+def cheapest_engine(name: str, graph: Graph, request: Request) -> Engine:
     if name != "auto" and name not in ENGINES:
         raise ValueError(f"engine must be one of {('auto', *ENGINES)}, got {name!r}")
     request.check(graph)

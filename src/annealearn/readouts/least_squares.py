@@ -6,13 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annealearn.aliases import Array, Floats, Integers
-from annealearn.compute.matrices import add_gram, invert_cholesky, product, times_lower_transposed
+from annealearn.compute.matrices import (
+    add_gram,
+    invert_cholesky,
+    mirror_lower,
+    product,
+    times_lower_transposed,
+)
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
 
 # Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
 _SINGLE_PRECISION_FROM = 5e10
+_CONDITION_FOR_FLOAT32, _ALWAYS_FLOAT64 = 1e5, 600  # rows / alpha bounds the condition number
 _ENOUGH_LEFT_OUT, _ENOUGH_GROUPS = 4000, 5
 
 
@@ -31,13 +38,14 @@ class RidgeProblem:
         self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
         self.dtype: Any = np.float32 if is_large else np.float64
         self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
-        self._inverted: tuple[float, Floats] | None = None
+        self._inverted: tuple[float, Array] | None = None
         sums = (np.einsum("r,rf->f", weights[some], store.read(some)) for some in store.slices())
         self.mean: Floats = sum(sums, np.zeros(columns)) / rows
         self.left_out = self._rows_to_leave_out(groups)
         self._groups_by_size = _by_size(groups[self.left_out])
-        self.gram = self._gram()  # its lower triangle
+        self.gram = self._gram()
         self.scale = float(np.trace(self.gram)) / rows or 1.0
+        self._finish_gram()
         self.set_targets(targets)
 
     @staticmethod
@@ -76,28 +84,49 @@ class RidgeProblem:
 
     def solve(self, alpha: float) -> tuple[Floats, Floats]:
         """Coefficients (outputs, features) and intercepts."""
-        coefficients = self._coefficients(self._solution(alpha))
+        coefficients = self._coefficients(self._refined_solution(alpha))
         return coefficients.T.copy(), self.target_mean - np.einsum(
             "f,fk->k", self.mean, coefficients
         )
 
     def _solution(self, alpha: float) -> Floats:
+        """As precise as the inverse, which is enough to choose alpha."""
         if alpha not in self._solutions:
-            inverse = self._inverse(alpha)
-            self._solutions[alpha] = product(product(inverse, self._right_side()).T, inverse).T
+            self._solutions[alpha] = self._divided(self._right_side(), alpha)
         return self._solutions[alpha]
 
-    def _inverse(self, alpha: float) -> Floats:
+    def _refined_solution(self, alpha: float) -> Floats:
+        solution = self._solution(alpha)
+        for _ in range(2 if self._allows_float32(alpha) else 0):
+            left = self._right_side() - product(self.gram, solution) - alpha * self.scale * solution
+            solution = solution + self._divided(left, alpha)
+        return solution
+
+    def _divided(self, columns: Floats, alpha: float) -> Floats:
+        inverse, units = (
+            self._inverse(alpha),
+            abs(columns).max(axis=0) + 1e-300,
+        )  # float32 has a narrow range
+        half = product(inverse, (columns / units).astype(inverse.dtype))
+        return np.asarray(units * product(half.T, inverse).T)
+
+    def _allows_float32(self, alpha: float) -> bool:
+        is_tame = len(self.weights) / alpha <= _CONDITION_FOR_FLOAT32 and 1e-20 < self.scale < 1e20
+        return is_tame and len(self.gram) > _ALWAYS_FLOAT64
+
+    def _inverse(self, alpha: float) -> Array:
         """W, where Wᵀ W inverts the penalised Gram matrix. The last one is kept."""
         if self._inverted is None or self._inverted[0] != alpha:
             self._inverted = None
-            shifted = self._gram_to_invert()
+            shifted: Array = self.gram.astype(
+                np.float32 if self._allows_float32(alpha) else np.float64
+            )
             shifted[np.diag_indices_from(shifted)] += alpha * self.scale
             self._inverted = alpha, invert_cholesky(shifted)
         return self._inverted[1]
 
-    def _gram_to_invert(self) -> Floats:
-        return self.gram.copy()
+    def _finish_gram(self) -> None:
+        """Any change that needs the scale."""
 
     def _correlations(self, columns: Floats) -> Floats:
         """Xᵀ columns, for the centred and weighted X."""
@@ -178,7 +207,7 @@ class _OverFeatures(RidgeProblem):
             add_gram(gram, (block := self._centred(some)).T)
             first, last = np.searchsorted(self.left_out, [some.start, some.stop])
             self.sample[first:last] = block[self.left_out[first:last] - some.start]
-        return gram
+        return mirror_lower(gram)
 
     def _right_side(self) -> Floats:
         return self.moment
@@ -190,8 +219,10 @@ class _OverFeatures(RidgeProblem):
         roots, intercept = self.roots[self.left_out, None], 1 / len(self.weights)
         fitted = product(self.sample, self._solution(alpha).astype(self.dtype))
         errors = roots * self.targets[self.left_out] - fitted
+        inverse = self._inverse(alpha)
+        dtype = min(inverse.dtype, np.dtype(self.dtype))
         whitened = times_lower_transposed(
-            self.sample, self._inverse(alpha).astype(self.dtype, copy=False)
+            self.sample.astype(dtype, copy=False), inverse.astype(dtype, copy=False)
         )
         for members in self._groups_by_size:
             if (size := members.shape[1]) <= whitened.shape[1]:
@@ -210,15 +241,17 @@ class _OverRows(RidgeProblem):
         gram, slices = np.zeros((len(self.weights),) * 2), self.store.slices(2**27)
         for k, upper in enumerate(slices):
             add_gram(gram[upper, upper], block := self._centred(upper))
+            mirror_lower(gram[upper, upper])
             for lower in slices[k + 1 :]:
                 gram[lower, upper] = product(self._centred(lower), block.T)
+                gram[upper, lower] = gram[lower, upper].T
         return gram
 
-    def _gram_to_invert(self) -> Floats:
+    def _finish_gram(self) -> None:
         # Centring leaves the direction of the weights with eigenvalue 0. Lifting it changes no
         # solution, and keeps the inverse's diagonal from being swamped.
-        lifted = np.outer(self.scale * self.roots, self.roots)
-        return np.add(lifted, self.gram, out=lifted)
+        for some in row_slices(len(self.gram), 256):
+            self.gram[some] += np.outer(self.scale * self.roots[some], self.roots)
 
     def _right_side(self) -> Floats:
         return self.roots[:, None] * self.targets

@@ -78,17 +78,21 @@ class _Ridge(LinearReadout):
 
 
 def _best_alpha(error: Callable[[float], float], smallest: float, shape: tuple[int, ...]) -> float:
-    """Walk downhill over powers of ten, then refine where each try is cheap."""
+    """Walk downhill over powers of ten, then refine: by finer steps, or by a parabola if tries are dear."""
     error_at = cache(lambda power: error(10.0**power))
     best = max(-1.0, math.ceil(math.log10(smallest)))
     if min(shape) <= 600:  # cheap enough to rule out a second dip
         best = min(np.arange(math.ceil(math.log10(smallest)), 4.0).tolist(), key=error_at)
-    for step in (1, 0.5) if min(shape) > 2000 else (1, 0.5, 0.25):
+    for step in (1, 0.5, 0.25) if min(shape) <= 600 else (1,):
         for direction in (step, -step):
             while smallest <= 10 ** (next_power := best + direction) <= 1e3 * shape[0]:
                 if math.isfinite(error_at(best)) and error_at(next_power) >= error_at(best):
                     break
                 best = next_power
+    if min(shape) > 600 and smallest <= 10 ** (best - 1) and 10 ** (best + 1) <= 1e3 * shape[0]:
+        below, here, above = (error_at(best + step) for step in (-1, 0, 1))
+        if 0 < (bend := below - 2 * here + above) < math.inf:
+            best = min(best, best + round((below - above) / (2 * bend), 1), key=error_at)
     return float(10.0**best)
 
 

@@ -40,18 +40,36 @@ def twin_groups(X: Array, groups: ArrayLike | None, classes: Integers | None) ->
 
 def _coordinates(X: Array) -> Singles:
     """Standardised, and projected at random if there are many columns."""
-    sample = X[:: -(-X.size // 2**21)].astype(np.float64)
-    low, centre, high = np.quantile(sample, [0.01, 0.5, 0.99], axis=0, method="nearest")
+    sample = X[:: -(-len(X) // 128)].astype(np.float64)
+    low, centre, high = np.sort(sample, axis=0)[
+        [len(sample) // 50, len(sample) // 2, -1 - len(sample) // 50]
+    ]
     spread = np.sqrt((sample.clip(low, high) - centre).var(axis=0))
+    if not spread.all():  # some columns are too sparse for the sample to see them vary
+        spread = np.where(
+            spread > 0, spread, (X.max(axis=0).astype(np.float64) - X.min(axis=0)) / 4
+        )
     gain = np.divide(1, spread, np.zeros_like(spread), where=spread > 0)
-    columns = min(X.shape[1], _MOST_COLUMNS)
-    axes = np.eye(columns)
-    if X.shape[1] > columns:
-        axes = np.random.RandomState(0).standard_normal((X.shape[1], columns)) / X.shape[1] ** 0.5
-    blocks = row_slices(len(X), 2**20 // X.shape[1])
-    with one_blas_thread():
-        found = [((X[some] - centre) * gain).clip(-10, 10) @ axes for some in blocks]
-    return np.vstack(found).astype(np.float32)
+    axes = None
+    if X.shape[1] > _MOST_COLUMNS:
+        signs = np.random.default_rng(0).integers(
+            2, size=(X.shape[1], _MOST_COLUMNS), dtype=np.int8
+        )
+        axes = (2 * signs - 1) / np.float32(X.shape[1] ** 0.5)
+    kind = np.result_type(X.dtype, np.float32)
+    centre, gain = centre.astype(kind), gain.clip(max=np.finfo(kind).max).astype(kind)
+
+    def placed(rows: slice) -> Singles:
+        block = X[rows] - centre
+        with np.errstate(over="ignore"):
+            block = np.clip(np.multiply(block, gain, out=block), -10, 10, out=block).astype(
+                np.float32, copy=False
+            )
+        return block if axes is None else block @ axes
+
+    with one_blas_thread() as threads:
+        blocks = row_slices(len(X), 2**18 // X.shape[1])
+        return np.vstack(list(map_threads(placed, blocks, threads if len(blocks) > 4 else 1)))
 
 
 def _near_copies(points: Singles) -> Integers:

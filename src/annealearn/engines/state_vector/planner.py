@@ -14,7 +14,7 @@ import numpy as np
 from annealearn.aliases import Floats
 from annealearn.engines.state_vector.execute import Plan, execute
 from annealearn.engines.state_vector.methods import FOURTH_ORDER, SIXTH_ORDER, linear_methods
-from annealearn.engines.state_vector.probes import lopsided_probes, spread_probes
+from annealearn.engines.state_vector.probes import make_probes
 from annealearn.engines.state_vector.steps import Timeline, halved
 from annealearn.engines.state_vector.strength import NORM
 from annealearn.ising.graph import Graph
@@ -89,21 +89,21 @@ class _Trial:
     ) -> None:
         # Long anneals are costly to try, so they get smaller probes and a wider margin.
         is_costly = timeline.radians > (150 if timeline.tol > TIGHT_TOL else 20)
-        parts = spread_probes(graph, mirrored, qubits=6 if is_costly else 8)
+        probes = make_probes(graph, mirrored, qubits=6 if is_costly else 8)
         self.timeline, self.dtype, self.mirrored = timeline, dtype, mirrored
-        self.probes = [
-            Problems(each.graph, strength * each.terms)
-            for each in (*parts, lopsided_probes(graph, mirrored))
-        ]
+        self.probes = [Problems(x.graph, strength * x.terms) for kind in probes for x in kind]
+        self.spread = len(probes.spread)
         # Errors add over qubits in quadrature. The strength's norm accounts for part of that.
-        self.allowance = (graph.n_qubits / parts[0].graph.n_qubits) ** (1 / 2 - 1 / NORM)
-        # No part of an uneven graph stands for all of it.
-        self.unevenness = 1.4 if len(parts) > 1 else 1.0
-        # Nor does it hold all the neighbours of a large hub or clique, whose errors add in step.
-        held = max(part.graph.most_neighbours for part in parts)
-        self.unevenness *= max(graph.most_neighbours / max(held, 1), 1)
+        allowance = (graph.n_qubits / probes.spread[0].graph.n_qubits) ** (1 / 2 - 1 / NORM)
+        margins = [allowance] * self.spread + [1.6 * allowance] * len(probes.uniform)
+        margins += [
+            min(max(timeline.radians / 15, 1.5), 3)
+        ]  # lopsided rows resonate in a long anneal
+        margins += [1.3 * graph.most_neighbours / x.graph.most_neighbours for x in probes.crowded]
         # The longer the anneal, the more a row's error hangs on its own energy gaps.
-        self.resonance = 2 if is_costly else math.sqrt(1 + timeline.radians / 50)
+        resonance = 2 if is_costly else math.sqrt(1 + timeline.radians / 50)
+        unevenness = 1.4 if self.spread > 1 else 1  # no one part stands for such a graph
+        self.margins = resonance * unevenness * np.array(margins)
 
     def solve(self, angles: Floats) -> list[Floats]:
         found = []
@@ -132,12 +132,9 @@ class _Trial:
         """The error to expect of the worst row that a user could bring, over `tol`."""
         if abs(angles[:, 1]).max() > _LARGEST_ROTATION:
             return math.inf
-        *spread, lopsided = map(_distances, self.solve(angles), self.converged)
-        lopsided_margin = min(max(self.timeline.radians / 15, 1.5), 3)  # resonances sharpen
-        worst = max(
-            self.allowance * max(map(_with_margin, spread)), lopsided_margin * lopsided.max()
-        )
-        return float(worst * self.resonance * self.unevenness / self.timeline.tol)
+        errors = list(map(_distances, self.solve(angles), self.converged))
+        worst = [*map(_with_margin, errors[: self.spread]), *map(np.max, errors[self.spread :])]
+        return float((self.margins * worst).max() / self.timeline.tol)
 
 
 def _with_margin(errors: Floats) -> float:

@@ -6,6 +6,7 @@ has, patches of every size within those, and strength that sits on a few terms.
 
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,28 +15,48 @@ from annealearn.engines.state_vector.strength import strengths
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
-_MOST_STARTS = 32
+_MOST_STARTS, _CROWDED_QUBITS = 32, 13
 _LOPSIDED_QUBITS, _LOPSIDED_ROWS = 4, 192
 
 
-@lru_cache(maxsize=64)
-def spread_probes(graph: Graph, mirrored: bool, qubits: int) -> list[Problems]:
-    """For each typical part of the graph, problems of strength just under 1."""
-    found = []
-    for part in _typical_parts(graph, qubits):
-        terms = [unit_probes(part, mirrored).terms, _uniform_patches(part, mirrored)]
-        found.append(Problems(part, np.concatenate(terms)))
-    return found
+class Probes(NamedTuple):
+    """Problems of strength up to 1, by the margin that their errors need."""
+
+    spread: list[Problems]  # of many kinds, on each typical part
+    uniform: list[Problems]  # on patches of those parts
+    lopsided: list[Problems]
+    crowded: list[Problems]  # uniform, around a qubit with more neighbours than the parts hold
 
 
 @lru_cache(maxsize=64)
-def lopsided_probes(graph: Graph, mirrored: bool) -> Problems:
+def make_probes(graph: Graph, mirrored: bool, qubits: int) -> Probes:
+    parts = _typical_parts(graph, qubits)
+    is_crowded = graph.most_neighbours > max(2, *(part.most_neighbours for part in parts))
+    return Probes(
+        [unit_probes(part, mirrored) for part in parts],
+        [Problems(part, _uniform_patches(part, mirrored)) for part in parts],
+        [_lopsided_probes(graph, mirrored)],
+        [_crowded_probes(graph, mirrored)] if is_crowded else [],
+    )
+
+
+def _lopsided_probes(graph: Graph, mirrored: bool) -> Problems:
     """Strength on a few terms gives high, sharp frequencies. Many tiny problems scan them."""
     part = _typical_parts(graph, _LOPSIDED_QUBITS)[0]
     random = np.random.RandomState(0)
     draws = random.uniform(-1, 1, (_LOPSIDED_ROWS, part.n_edges + part.n_qubits))
     terms = draws ** random.choice([1, 3, 7], (_LOPSIDED_ROWS, 1))
     return Problems(part, _at_strength(part, terms, mirrored, np.linspace(1, 0.8, len(terms))))
+
+
+def _crowded_probes(graph: Graph, mirrored: bool) -> Problems:
+    neighbours = graph.neighbours()
+    hub = max(range(graph.n_qubits), key=lambda qubit: len(neighbours[qubit]))
+    part = _induced(graph, [hub, *sorted(neighbours[hub])][:_CROWDED_QUBITS])
+    rows = [
+        np.r_[np.full(part.n_edges, sign), np.full(part.n_qubits, 1e-3)] for sign in (1.0, -1.0)
+    ]
+    return Problems(part, _at_strength(part, np.array(rows), mirrored, 1.0))
 
 
 def unit_probes(graph: Graph, mirrored: bool, each_kind: int = 8, seed: int = 0) -> Problems:
@@ -104,12 +125,16 @@ def _typical_parts(graph: Graph, qubits: int) -> list[Graph]:
 
 
 def _grown_part(graph: Graph, start: int, qubits: int) -> Graph:
-    taken = set(islice(graph.growth_order(start), qubits))
-    number = {qubit: k for k, qubit in enumerate(sorted(taken))}
-    edges = [(number[i], number[j]) for i, j in graph.edges if i in taken and j in taken]
-    part = Graph(edges, qubits)
+    part = _induced(graph, list(islice(graph.growth_order(start), qubits)))
     loose_ends = [qubit for qubit, others in enumerate(part.neighbours()) if len(others) == 1]
     # A piece of a ring is closed again, since waves that run round it add up.
     if len(loose_ends) == 2 and qubits > 4 and min(map(len, graph.neighbours())) > 1:
-        return Graph({*edges, (loose_ends[0], loose_ends[1])}, qubits)
+        return Graph({*part.edges, (loose_ends[0], loose_ends[1])}, qubits)
     return part
+
+
+def _induced(graph: Graph, qubits: list[int]) -> Graph:
+    number = {qubit: k for k, qubit in enumerate(sorted(qubits))}
+    return Graph(
+        [(number[i], number[j]) for i, j in graph.edges if i in number and j in number], len(qubits)
+    )
