@@ -66,7 +66,7 @@ def random_case(rng, kind):
 
 def first_rows(rng, graph):
     """Each is spread over a patch grown from one qubit, with fields that may match the couplings."""
-    rows, ends = [], np.array(graph.edges).reshape(-1, 2)
+    rows, ends = [], graph.ends
     for _ in range(6 * POPULATION):
         order = list(graph.growth_order(int(rng.integers(graph.n_qubits))))
         is_used = np.isin(range(graph.n_qubits), order[: rng.integers(2, graph.n_qubits + 3)])

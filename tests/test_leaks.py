@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_diabetes, make_classification
+from sklearn.datasets import load_diabetes, make_blobs, make_classification
 from sklearn.model_selection import train_test_split
 
 from annealearn import (
@@ -182,3 +182,18 @@ def test_only_new_test_rows_are_scored(rng, tmp_path, cli):
     result = json.loads(cli("compare", *options).out)
     assert (result["rows"], result["held_out"]) == (160, "the test part, in 10 blocks")
     assert result["verdict"].startswith("There is no winner")
+
+
+@pytest.mark.parametrize(("centres", "spread"), [(20, 0.5), (40, 0.3)])
+def test_clusters_are_no_twins(centres, spread):
+    X, cluster = make_blobs(600, 6, centers=centres, cluster_std=spread, random_state=0)
+    assert (
+        AnnealClassifier().fit(X[:450], cluster[:450] % 2).score(X[450:], cluster[450:] % 2) > 0.97
+    )
+
+
+@pytest.mark.parametrize(("rows", "columns", "levels"), [(100, 4, 5), (300, 3, 10)])
+def test_doubled_discrete_rows_stay_on_one_side(rng, rows, columns, levels):
+    X = np.tile(rng.integers(levels, size=(rows, columns)), (2, 1))
+    train, test, *_ = Dataset(X, np.tile(rng.integers(2, size=rows), 2)).split()
+    assert not {*map(tuple, train)} & {*map(tuple, test)}

@@ -58,6 +58,9 @@ def test_a_reverse_anneal_as_ocean_asks_for_it():
     ("parameters", "message"),
     [
         ({"auto_scale": True}, "not simulated"),
+        ({"fast_anneal": False}, "not simulated"),
+        ({"anneal_schedule": [(0, 0), (0.005, 0.4)]}, "must end at"),
+        ({"anneal_schedule": [(0, 0), (1, 0.6), (2, 0.4), (3, 1)]}, "only a reverse"),
         ({"flux_biases": [0, 1e-4]}, "not simulated"),
         ({"h_gain_schedule": [(0, 0), (1, 1)]}, "not simulated"),
         ({"reinitialize_state": False}, "not simulated"),

@@ -1,5 +1,6 @@
 """Users' encoders, observables, samplers and measurements, through every interface."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -34,7 +35,7 @@ from annealearn import (
     sweep,
     testing,
 )
-from annealearn.parts import Annealer, Distributions, Engine, Refusal
+from annealearn.parts import Annealer, Distributions, Engine, Reads, Refusal
 from annealearn.storage.fingerprint import fingerprint
 
 X, Y = make_moons(80, noise=0.1, random_state=0)
@@ -267,3 +268,58 @@ for file in files:
 assert len(versions) == len(files) > 100
 """
     subprocess.run([sys.executable, "-c", program], cwd=root.parent, check=True)
+
+
+class Wrong(Annealer):
+    def __init__(self, budget=None):
+        self.budget = budget
+
+    def answer(self, problems, request, seeds):
+        return Reads(self.budget(np.ones((len(problems), request.shots, 3))))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda x: x[:, :, :2], "shape"),
+        (lambda x: x.swapaxes(1, 2), "shape"),
+        (lambda x: 0 * x, "not bits"),
+    ],
+)
+def test_an_annealers_wrong_reads_are_refused(spoil, message):
+    model = AnnealClassifier(Tiles(Graph.chain(3), 1), Wrong(spoil), shots=50, observables="local")
+    with pytest.raises(ValueError, match=message):
+        model.fit(*make_moons(20))
+
+
+@pytest.mark.parametrize(
+    "wrap", [staticmethod, classmethod, functools.cache, functools.cached_property]
+)
+def test_sweep_keys_follow_wrapped_code_and_any_setting(wrap):
+    one, other = (type("Own", (), {"helper": wrap(f)})() for f in (lambda p: p, lambda p: 0))
+    assert fingerprint(one) != fingerprint(other)
+    assert fingerprint(Wrong(0)) != fingerprint(Wrong(2))
+
+
+def test_a_point_of_a_sweep_does_not_depend_on_the_others():
+    pairs = Graph([(2 * k, 2 * k + 1) for k in range(7)])
+    model, data = (
+        AnnealClassifier(Tiles(pairs, 1), shots=10),
+        make_moons(200, noise=0.3, random_state=0),
+    )
+    grids = ["local"], ["local", lambda p: p[:, :2]]
+    alone, beside = (sweep(model, data, {"observables": grid}, repeats=1) for grid in grids)
+    assert alone.test_score[0] == beside.test_score[0]
+
+
+def test_a_sweep_of_a_large_noisy_graph_builds_no_distribution():
+    pairs, noisy = Graph([(2 * k, 2 * k + 1) for k in range(20)]), Simulator(readout_error=0.05)
+    model = AnnealClassifier(Tiles(pairs, 1), noisy, observables="local")
+    table = sweep(model, make_moons(60, random_state=0), {"time": [2]}, repeats=1)
+    assert table.test_score[0] > 0.8
+    assert table.mean_participation_ratio.isna().all()
+
+
+def test_two_lambdas_have_different_names():
+    model = AnnealFeatures(Tiles(CHAIN, 1), observables=[lambda p: p[:, :1], lambda p: p[:, 1:2]])
+    assert len(set(model.fit(make_moons(20)[0]).get_feature_names_out())) == 2

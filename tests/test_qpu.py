@@ -16,6 +16,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
+from annealearn import TableModel, load, save
+
 pytest.importorskip("dwave.system")
 
 from dwave.cloud.exceptions import SolverFailureError
@@ -25,13 +27,10 @@ from annealearn import (
     AnnealFeatures,
     Graph,
     Schedule,
-    TableModel,
     Tiles,
     anneal,
-    load,
     load_dataset,
     presets,
-    save,
     testing,
 )
 from annealearn.annealers.dwave.local.model import STAND_IN_BETA, ModelChip
@@ -276,6 +275,25 @@ def test_sigkill_at_each_stage(qpu):
     # 90 reads for the training rows, and 90 for the test rows.
     assert sum(problem["params"]["num_reads"] for problem in qpu.accepted) == 180
     assert summarise_record("qpu-record.sqlite")["problems_answered"] == len(qpu.accepted)
+
+
+def test_a_budget_may_be_withdrawn_at_any_level_and_a_refit_needs_its_record(qpu):
+    model = presets.hardware(tiles=1, shots=20)
+    model.annealer = DWaveAnnealer.replacing(model.annealer, budget=1, config_file=qpu.config_file)
+    rows, y = pd.DataFrame(X[:, :3]).add_prefix("x"), np.arange(20) % 2
+    outer, inner = (TableModel(clone(model)).fit(rows[:20], y) for _ in range(2))
+    save(inner, "table.model")
+    loaded = load("table.model", budget=1, config_file=qpu.config_file)
+    inner.model_.set_params(annealer__budget=0)
+    outer.set_params(model__annealer__budget=0)
+    loaded.set_params(model__annealer__budget=None)
+    for predict in (inner.predict, loaded.predict, lambda x: outer.model_.predict(x.to_numpy())):
+        with pytest.raises(BudgetError):
+            predict(rows[20:])
+    Path("qpu-record.sqlite").rename("moved.sqlite")
+    with pytest.raises(FileNotFoundError, match="record is missing"):
+        loaded.set_params(model__annealer__budget=1).fit(rows[:20], y)
+    assert len(qpu.accepted) == 1
 
 
 def test_a_budget_holds_across_workers(qpu):

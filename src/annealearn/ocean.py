@@ -26,6 +26,7 @@ _DEFAULT_TIME = 0.005  # µs
 _NOT_SIMULATED: dict[str, Any] = {
     "anneal_offsets": 0,
     "auto_scale": False,
+    "fast_anneal": True,  # the schedule decides, and a chip's is that of its fast anneal
     "flux_biases": 0,
     "h_gain_schedule": None,
     "reinitialize_state": True,
@@ -75,7 +76,7 @@ class CoherentSampler(dimod.Sampler):
         seed: int | None = None,
         tol: float = 1e-4,
         anneal_schedule: Sequence[Sequence[float]] | None = None,
-        initial_state: Mapping[Any, int] | None = None,
+        initial_state: Mapping[Any, int] | Sequence[int] | None = None,
         **others: Any,
     ) -> dimod.SampleSet:
         """One row for each read. Times are in µs, 0.005 by default, and `tol` is as for `anneal`.
@@ -124,6 +125,11 @@ class CoherentSampler(dimod.Sampler):
                 raise ValueError(
                     "anneal_schedule must start at s = 0, or at s = 1 for a reverse anneal"
                 )
+            s = np.array(path)[:, 1]
+            if s[-1] != 1 or not (is_reverse or (np.diff(s) >= 0).all()):
+                raise ValueError(
+                    "anneal_schedule must end at s = 1, and only a reverse one may fall"
+                )
         if is_reverse != has_start:
             raise ValueError(
                 "a reverse anneal needs both initial_state and an anneal_schedule that starts at s = 1"
@@ -132,8 +138,10 @@ class CoherentSampler(dimod.Sampler):
         return Simulator(1000 * microseconds, schedule, tol=tol)
 
 
-def _start(state: Mapping[Any, int], variables: list[Any]) -> Spins:
+def _start(state: Mapping[Any, int] | Sequence[int], variables: list[Any]) -> Spins:
     """Ocean takes -1 or 0 for down, whatever the model's kind."""
+    if not isinstance(state, Mapping):  # a list has a value for each qubit
+        state = dict(enumerate(state))
     for variable in (each for each in variables if state.get(each) not in (-1, 0, 1)):
         raise ValueError(f"initial_state needs a value of 1, or of -1 or 0, for {variable!r}")
     return np.array([1 if state[each] > 0 else -1 for each in variables], np.int8)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from annealearn import checks
-from annealearn.aliases import Array
+from annealearn.aliases import Array, Floats
 from annealearn.compute import streams
 from annealearn.compute.memory import reuse_freed_memory
 from annealearn.compute.streams import Keys
@@ -89,6 +89,13 @@ class Job:
         return [result.after_shots(self.graph, self.request, seeds) for result, seeds in pairs]
 
 
+class Linearised(NamedTuple):
+    """Exact distributions, and the map from a cotangent of theirs to the gradient by the terms."""
+
+    distributions: Floats
+    pull_back: Callable[[Floats], Floats]
+
+
 class Annealer(BaseEstimator):
     """Whatever turns Ising problems into results: a simulator, a chip or a sampler.
 
@@ -116,6 +123,7 @@ class Annealer(BaseEstimator):
 
     is_exact = False
     costs_money = False
+    is_replay = False  # it only hands back what was measured, whatever the shots
     n_jobs: int | None = 1
 
     def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
@@ -173,15 +181,37 @@ class Annealer(BaseEstimator):
         """The annealer that a model fitted on this job should keep: one precise enough for it."""
         return self
 
+    def for_training(self, tol: float) -> Annealer:
+        """The annealer, with `linearised`, through which an encoder for this one is trained."""
+        raise Refusal(
+            f"a {type(self).__name__} gives no gradients. Train with a Simulator, and then give "
+            "this annealer to annealearn.frozen(model)"
+        )
+
+    def linearised(self, problems: Problems, seeds: Keys, with_fields: bool) -> list[Linearised]:
+        """One for each time. `seeds` decides any noise of its own."""
+        raise NotImplementedError
+
     def follow(self, settings: Any) -> None:
         """Take over what may still change after a fit, from the annealer that the user holds."""
+
+    def check_refit(self, settings: Any) -> None:
+        """Raise if a new fit with the annealer `settings` would pay again for what this one has."""
 
     def describe(self) -> dict[str, object]:
         """What `annealearn info` should say beyond the settings."""
         return {}
 
     def _results(self, job: Job, threads: int) -> list[Result]:
-        return job.with_shots([self.answer(job.problems(), job.request, job.seeds(1)[0])])
+        if len(self.times()) > 1:
+            raise Refusal(f"a {type(self).__name__} gives one answer, so it takes one time")
+        result = self.answer(problems := job.problems(), job.request, job.seeds(1)[0])
+        if not isinstance(result, Result):
+            raise TypeError(
+                f"answer must return Reads, Distributions or States, got {type(result)}"
+            )
+        result.check(len(problems), job.graph.n_qubits)
+        return job.with_shots([result])
 
     def _share_out(self, job: Job) -> tuple[list[slice], int, int]:
         """Chunks of rows, how many threads take them, and how many work within each."""

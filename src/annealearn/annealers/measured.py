@@ -57,6 +57,8 @@ class MeasuredAnnealer(Annealer):
     1.0
     """
 
+    is_replay = True
+
     def __init__(self, measurements: str | PathLike[str] | Mapping[str, Any] | None = None) -> None:
         self.measurements = measurements
 

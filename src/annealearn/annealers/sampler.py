@@ -99,6 +99,11 @@ class SamplerAnnealer(Annealer):
             found.append(
                 answer.record.sample[:, columns].repeat(answer.record.num_occurrences, axis=0)
             )
+            if "num_reads" not in options and len(answer) == 2**model.num_variables > 2:
+                raise Refusal(
+                    "the sampler lists every state and draws none; for the best one, wrap it in "
+                    "dimod.TruncateComposite(sampler, 1)"
+                )
             if len(found[-1]) < missing and (self.costs_money or not len(found[-1])):
                 raise Refusal(
                     f"the sampler gave {len(found[-1])} read(s) of {missing}; lower shots"

@@ -197,7 +197,9 @@ def predict(
 
 
 def _are_predictions(names: list[str]) -> bool:
-    return all(name.startswith(("prediction", "probability_")) for name in names)
+    return names[0] in ("prediction", "prediction_0") and all(
+        name.startswith(("prediction_", "probability_")) for name in names[1:]
+    )
 
 
 def features(

@@ -1,7 +1,7 @@
 """Commands for D-Wave hardware."""
 
 import threading
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -51,6 +51,23 @@ def _parts(data: "Dataset", seed: int, test_size: float) -> list[Any]:
     from annealearn.studies.data import numeric
 
     return [X for X in numeric(data.split(seed, test_size), needs_test=False)[:2] if len(X)]
+
+
+def _check_not_paid_for(
+    data: "Dataset", model: "AnnealModel", seed: int, test_size: float, problems: int
+) -> None:
+    """A record of format 1 has the same rows under clipped tails and a split by row."""
+    from annealearn.models.settings import configure
+    from annealearn.qpu.planning import jobs_of
+
+    parts = _parts(replace(data, split_by="rows"), seed, test_size)
+    annealer, jobs = jobs_of(configure(model, tails="clip"), *parts)
+    if not (annealer.is_recorded(*jobs) or 2 * annealer.estimate(*jobs).problems < problems):
+        return
+    raise ValueError(
+        "the record has these rows with clipped tails. Pass --tails clip --split rows to use them, "
+        "or --tails compress to pay for new ones"
+    )
 
 
 @app.command(sort_key=0)
@@ -123,6 +140,8 @@ def run(
         # Training and test rows are priced together, so that the budget cannot end between them.
         if not annealer.is_recorded(*jobs):
             check_budget(cost := annealer.estimate(*jobs), budget)
+            if connection.record.exists() and options.tails is None:
+                _check_not_paid_for(dataset, model, seed, reading.test_size, cost.problems)
             say(
                 f"Sending {cost.problems:,} problem(s) to {cost.solver}, for about {cost.seconds:.3g} s."
             )

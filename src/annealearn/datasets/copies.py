@@ -54,6 +54,8 @@ def recur_by_chance(X: Array, same: Integers) -> bool:
     Columns count as independent, except that neighbours with few combinations between them, such
     as the 0/1 columns of one category, are taken together.
     """
+    if _is_repeated_whole(X, same):
+        return False
     rows, expected = len(X), 1.0
     needed, together = _share_of_equal_pairs(same) / _CHANCE_MARGIN, np.zeros(rows, np.int64)
     for column in map(numbered, X.T):
@@ -66,6 +68,15 @@ def recur_by_chance(X: Array, same: Integers) -> bool:
         if expected < needed:
             return False
     return expected * _share_of_equal_pairs(together) >= needed
+
+
+def _is_repeated_whole(X: Array, same: Integers) -> bool:
+    """Whether nearly all rows occur two, three or four times. Chance gives no such peak."""
+    times = np.bincount(np.bincount(same), minlength=6) + 1
+    if not (times[2:5] > np.maximum(4 * np.sqrt(times[1:4] * times[3:6]), 20)).any():
+        return False
+    # A design that covers most combinations has no new rows to predict.
+    return bool(sum(np.log(numbered(x).max() + 1) for x in X.T) > np.log(1.5 * same.max()))
 
 
 def _share_of_equal_pairs(numbers: Integers) -> float:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -115,7 +116,7 @@ class CustomObservable(BaseEstimator):
 
     def _need(self, graph: Graph) -> tuple[Request, Callable[[Result], Array]]:
         if self.needs == "marginals":
-            sites = checked_sites(self.sites or (), graph)
+            sites = checked_sites(() if self.sites is None else self.sites, graph)
             return Request(sites=as_sites(sites)), lambda result: result.marginals(sites)
         needs: dict[str, tuple[Request, Callable[[Result], Array]]] = {
             "distribution": (DISTRIBUTION, lambda result: result.distribution()),
@@ -139,10 +140,13 @@ def observables_on(
     wanted: Any, graph: Graph, has_fields: bool, shots: int | None
 ) -> list[Observable]:
     """From a name, a function or a `CustomObservable`, or a list of them."""
-    found = []
+    found: list[Observable] = []
     for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
         if callable(each) or isinstance(each, CustomObservable):
-            found.append((CustomObservable(each) if callable(each) else each).on(graph, shots))
+            own = (CustomObservable(each) if callable(each) else each).on(graph, shots)
+            if any(next(iter(own.names())) in other.names() for other in found):  # two lambdas
+                own = replace(own, names=partial(list, [f"{x}_{len(found)}" for x in own.names()]))
+            found.append(own)
         else:
             found += _named(each, graph, has_fields)
     if not (found := [observable for observable in found if observable.size]):

@@ -22,6 +22,9 @@ from annealearn.ising.requests import Refusal, Request
 class Result:
     """It answers at least the request that it was made for. `sites` is an array (sites, k)."""
 
+    def check(self, problems: int, qubits: int) -> None:
+        """Raise a ValueError unless it is of this size."""
+
     def distribution(self) -> Floats:
         """(problems, 2**qubits)."""
         raise Refusal("this result has no distribution; read its marginals")
@@ -90,6 +93,9 @@ class Distributions(Result):
     def __init__(self, probabilities: Floats, shots: int | Array | None = None) -> None:
         self._probabilities, self._shots = probabilities, shots
 
+    def check(self, problems: int, qubits: int) -> None:
+        _check_shape("Distributions", self._probabilities, (problems, 2**qubits))
+
     def distribution(self) -> Floats:
         return self._probabilities
 
@@ -99,6 +105,11 @@ class Distributions(Result):
 
     def after_shots(self, graph: Graph, request: Request, keys: Keys) -> Result:
         return super().after_shots(graph, request, keys) if self._shots is None else self
+
+
+def _check_shape(kind: str, values: Array, shape: tuple[int, ...]) -> None:
+    if values.shape != shape:
+        raise ValueError(f"these {kind} must have shape {shape}, got {values.shape}")
 
 
 def unbiased_squares(squares: Floats, shots: int | Array) -> Floats:
@@ -124,6 +135,9 @@ class States(Result):
     def __init__(self, amplitudes: Complexes) -> None:
         self._amplitudes = amplitudes
 
+    def check(self, problems: int, qubits: int) -> None:
+        _check_shape("States", self._amplitudes, (problems, 2**qubits))
+
     def amplitudes(self) -> Complexes:
         return self._amplitudes
 
@@ -146,6 +160,11 @@ class Reads(Result):
 
     def __init__(self, spins: Array) -> None:
         self._spins = np.asarray(spins, np.int8)
+
+    def check(self, problems: int, qubits: int) -> None:
+        _check_shape("Reads", self._spins, (problems, *self._spins.shape[1:2], qubits))
+        if not self._spins.size or (abs(self._spins) != 1).any():
+            raise ValueError("Reads must be spins of +1 and -1, not bits")
 
     def reads(self) -> Spins:
         return self._spins
@@ -214,7 +233,9 @@ class Independent(Result):
         out = np.empty((keys.size, shots, self._qubits), np.int8)
         for k, (members, result) in enumerate(self._batches):
             found = result.samples(shots, streams.split(keys, len(members), k))
-            out[:, :, members] = found.reshape(keys.size, len(members), shots, -1).swapaxes(1, 2)
+            out[:, :, members] = found.reshape(
+                keys.size, len(members), shots, members.shape[1]
+            ).swapaxes(1, 2)
         return out
 
     def sum_of_squares(self) -> Floats:
@@ -224,6 +245,8 @@ class Independent(Result):
         return np.asarray(np.hstack(each).prod(axis=1))
 
     def _joined(self, values: list[Array]) -> Array:
+        rows = len(values[0]) // len(self._batches[0][0])
+        require_memory(16 * rows * 2**self._qubits, "a whole distribution", "read its marginals")
         total = np.ones(())
         for (members, _), found in zip(self._batches, values, strict=True):
             for k, qubits in enumerate(members):

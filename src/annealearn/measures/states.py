@@ -77,7 +77,9 @@ def pauli_expectations(amplitudes: ArrayLike, axis: str) -> Floats:
         raise ValueError(f"axis must be 'x', 'y' or 'z', got {axis!r}")
     found = np.empty((*states.shape[:-1], qubits))
     for qubit in range(qubits):
-        up, down = np.moveaxis(states.reshape(*states.shape[:-1], 1 << qubit, 2, -1), -2, 0)
+        up, down = np.moveaxis(
+            states.reshape(*states.shape[:-1], 1 << qubit, 2, 1 << (qubits - 1 - qubit)), -2, 0
+        )
         left, right = (up + down, up - down) if axis == "z" else (2 * up, down)
         overlap = np.einsum("...ab,...ab->...", left.conj(), right)
         found[..., qubit] = overlap.imag if axis == "y" else overlap.real

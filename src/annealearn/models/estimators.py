@@ -58,6 +58,7 @@ class AnnealModel(HasDefaultParts):
             )
         numbered = None if groups is None else checked_groups(groups, len(X))
 
+        stages.check_refit(self, self)
         pipeline = stages.plan_pipeline(self, X, y)
         pipeline, readout, score = stages.fit_readout(self, pipeline, X, y, weights, numbered)
 
@@ -73,9 +74,9 @@ class AnnealModel(HasDefaultParts):
     def _apply(self, method: str, X: ArrayLike) -> Array:
         return stages.apply_readout(self._pipeline(), self.readout_, self._rows(X), method)[0]
 
-    def _pipeline(self, holder: Any = None) -> Pipeline:
+    def _pipeline(self) -> Pipeline:
         check_is_fitted(self, "readout_")
-        return self.features_._pipeline(holder or self)
+        return self.features_._pipeline(self)
 
     def _rows(self, X: ArrayLike) -> Array:
         return np.asarray(validate_data(self, X, reset=False))

@@ -142,6 +142,8 @@ def load(
             raise ValueError(f"the annealer of {path} takes no {name}")
         for annealer in annealers:
             setattr(annealer, name, value)
+    if budget is not None:
+        model._pipeline()  # from here on, a change of budget is a change from this one
     return model
 
 

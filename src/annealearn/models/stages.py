@@ -39,6 +39,13 @@ def check_model_settings(model: Any) -> None:
         raise ValueError(f"{readout!r} cannot be the readout of an {type(model).__name__}")
 
 
+def check_refit(fitted: Any, settings: Any) -> None:
+    """A model that was fitted before may know a reason not to measure its rows again."""
+    features = getattr(getattr(fitted, "model_", fitted), "features_", None)
+    if features is not None:
+        features.annealer_.check_refit(settings.annealer)
+
+
 def fit_encoder(model: Any, X: Array, y: Any) -> Encoder:
     check_feature_settings(model)
     encoder: Encoder = part(model, "encoder").for_shots(model.shots)

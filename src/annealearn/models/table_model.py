@@ -58,10 +58,11 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """As `AnnealClassifier.fit`."""
+        stages.check_refit(self, self.model)
         self.columns_ = ColumnEncoder().fit(X)
         rows = self.columns_.transform(X)
         self.model_: AnnealModel = clone(self.model).fit(rows, y, sample_weight, groups)
-        return self
+        return self.set_params()
 
     @property
     def classes_(self) -> Array:
@@ -84,7 +85,15 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def _pipeline(self) -> Pipeline:
         check_is_fitted(self, "model_")
-        return self.model_._pipeline(self.model)
+        if self.model_.annealer is not None:
+            self.model_.annealer.follow(self.model.annealer)
+        return self.model_._pipeline()
+
+    def set_params(self, **settings: Any) -> Self:
+        super().set_params(**settings)
+        if hasattr(self, "model_"):
+            self._pipeline()  # a new budget holds for `model_` too
+        return self
 
     def _rows(self, X: pd.DataFrame) -> Array:
         return self.model_._rows(self.columns_.transform(X))

@@ -14,9 +14,9 @@ from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.threads import map_threads, row_slices
 from annealearn.datasets import copies
 
-# A row's twins are those within this share of the distance to the next nearest row.
-_GAP = 0.5
-_MOST_NEAR_TWINS = 63
+# A row's twins are those within a share of the distance to the next nearest row. Many rows that
+# are only loosely together are a cluster, which new rows will come from too.
+_GAPS = np.r_[np.full(7, 0.5), np.full(56, 0.05)]  # for one twin, two twins, and so on
 _MOST_COLUMNS, _ROWS_COMPARED = 48, 4096
 
 
@@ -99,7 +99,7 @@ def _regions(points: Singles, rows: Integers) -> Iterator[Integers]:
 
 def _close_pairs(points: Singles) -> Integers:
     """(pairs, 2): rows that each lie inside a gap in the other's distances."""
-    most = min(_MOST_NEAR_TWINS, len(points) // 10)
+    most = min(_GAPS.size, len(points) // 10)
     lengths, found = np.einsum("rc,rc->r", points, points), [np.empty((0, 2), np.int64)]
     rounding = 1e-5 * lengths.max() + 1e-30
     for some in row_slices(len(points) if most else 0, 2**17 // len(points)):
@@ -108,7 +108,7 @@ def _close_pairs(points: Singles) -> Integers:
         squares += lengths[some, None] + rounding
         # Column 0 is the row itself.
         nearest = np.sort(np.partition(squares, most + 1, axis=1)[:, : most + 2], axis=1)[:, 1:]
-        is_gap = nearest[:, :-1] < _GAP**2 * nearest[:, 1:]
+        is_gap = nearest[:, :-1] < _GAPS[:most] ** 2 * nearest[:, 1:]
         reach = np.where(is_gap, nearest[:, :-1], 0).max(axis=1)
         found.append(np.argwhere(squares <= reach[:, None]) + np.array([some.start, 0]))
     pairs = np.vstack(found)

@@ -4,7 +4,7 @@ import hashlib
 import sys
 import sysconfig
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -65,6 +65,10 @@ def _canonical(value: Any, within: tuple[int, ...]) -> object:
             return value.co_code, value.co_names, each(value.co_consts)
         case MethodType():
             return each((value.__func__, value.__self__))
+        case cached_property():
+            return each(value.func)
+        case _ if callable(inner := getattr(value, "__wrapped__", None)):  # static, class, cached
+            return each(inner)
         case property():
             return each(value.fget)
     return each(type(value)), each(_state(value))
@@ -72,7 +76,8 @@ def _canonical(value: Any, within: tuple[int, ...]) -> object:
 
 def _state(value: Any) -> object:
     if hasattr(value, "get_params"):
-        settings = {k: v for k, v in value.get_params(deep=False).items() if k not in _LOGISTICS}
+        ignored = {"n_jobs"} if _is_users(type(value)) else _LOGISTICS
+        settings = {k: v for k, v in value.get_params(deep=False).items() if k not in ignored}
         for name in _FILE_SETTINGS & settings.keys():
             if isinstance(settings[name], str | PathLike):
                 settings[name] = hashlib.sha256(Path(settings[name]).read_bytes()).hexdigest()

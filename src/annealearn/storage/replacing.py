@@ -46,4 +46,5 @@ def _is_model(path: Path) -> bool:
 
 
 MODEL = Kind("an annealearn model", _is_model)
-PLOT = marked("a plot", b"Matplotlib")
+PLOT_MARK = "annealearn plot"
+PLOT = marked("an annealearn plot", PLOT_MARK.encode())

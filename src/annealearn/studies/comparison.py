@@ -123,6 +123,10 @@ def compare(
     splits, model = checks.whole("splits", splits, least=2), model or default_model(dataset)
     if len(dataset.y) < _LEAST_ROWS or dataset.y.ndim > 1:
         raise ValueError(f"compare needs one target and at least {_LEAST_ROWS} rows")
+    if part(model, "annealer").is_replay:
+        raise ValueError(
+            "compare fits many encoders, and the measurements are of one; use a Simulator"
+        )
     if part(model, "annealer").costs_money:
         raise ValueError(
             "compare fits hundreds of models, so it takes no annealer that costs money"
@@ -171,6 +175,8 @@ def _sample(rows: int, most: int, seed: int) -> Array:
 def _sampled_parts(data: Dataset, most: int, seed: int, test_size: float) -> Parts:
     """Up to `most` rows on each side."""
     parts = data.parts(seed, test_size)
+    if parts.groups is None and parts.training.groups is None:  # also if dates could not be read
+        parts = replace(parts, training=replace(parts.training, time_column=None))
     train, test = (_sample(len(y), most, seed) for y in parts.arrays[2:])
     groups = None if parts.groups is None else parts.groups[train]
     X_test = getattr(parts.X_test, "iloc", parts.X_test)[test]
@@ -183,6 +189,8 @@ def _race_all(
     """For one split: each method's scores on the blocks and its fitting time, and what was left out."""
     X_train, X_test, y_train, y_test = numeric(parts.arrays)
     training = replace(parts.training, X=X_train, y=y_train)
+    if parts.groups is None:  # all in one group
+        training = replace(training, groups=None)
     rounds = 1 if training.is_by_time else min(-(-4 * _VALIDATION_ROWS // len(y_train)), 4)
     validation = [training.parts(k) for k in range(rounds)]
     scores, seconds = {}, {}

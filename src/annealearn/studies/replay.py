@@ -1,7 +1,7 @@
 """Scores many models that pose the same anneal, simulating it once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -40,17 +40,20 @@ def score_all(
     X_train, X_test, y_train, y_test = split
     encoder = stages.fit_encoder(models[0], X_train, y_train)
     pipelines = [stages.join_pipeline(model, encoder) for model in models]
+    if pipelines[0].annealer.is_replay and len({pipeline.shots for pipeline in pipelines}) > 1:
+        raise ValueError("all measured reads are always used, so shots cannot be swept")
     strictest = min(pipelines, key=lambda pipeline: pipeline.shots is not None)
     annealer = strictest.annealer.tightened_for(strictest.job(X_train, "diagnosis"))
     with ExitStack() as stack:
-        trainer = tester = annealer
-        if _can_be_stored(pipelines):
-            budget = 0.75 * memory_budget(models[0].memory_gb)
-            trainer, tester = _stored(
-                replace(strictest, annealer=annealer), X_train, X_test, stack, budget
-            )
+        stored: list[Annealer] = []
         ratios = None
         for model, planned in zip(models, pipelines, strict=True):
+            # Each point decides for itself, so that its shots do not depend on the rest of the grid.
+            trainer = tester = annealer
+            if _can_be_stored(planned):
+                budget = 0.75 * memory_budget(model.memory_gb)
+                exact = replace(strictest, annealer=annealer)
+                trainer, tester = stored = stored or _stored(exact, X_train, X_test, stack, budget)
             pipeline, readout, train_score = stages.fit_readout(
                 model,
                 replace(planned, annealer=trainer),
@@ -62,7 +65,7 @@ def score_all(
             (predicted,) = stages.apply_readout(
                 replace(pipeline, annealer=tester), readout, X_test, "predict"
             )
-            ratios = ratios or participation_in(trainer, pipeline.job(X_train, "diagnosis"))
+            ratios = ratios or _participation(trainer, pipeline.job(X_train, "diagnosis"))
             readout = stages.seeded_readout(model, pipeline.seed)
             if (key := fingerprint(model.encoder, readout)) not in linear:
                 linear[key] = linear_on_components(encoder, readout, split) or {}
@@ -70,18 +73,26 @@ def score_all(
                 "train_score": train_score,
                 "test_score": stages.score(model, y_test, predicted),
                 "linear_test_score": linear[key].get("test"),
-                "mean_participation_ratio": ratios.mean,
-                "participation_ratio_of_mean": ratios.of_mean,
+                **ratios,
             }
 
 
-def _can_be_stored(pipelines: list[Pipeline]) -> bool:
-    """Whether exact distributions answer all of them, and are no larger than what they need anyway."""
-    requests, first = [pipeline.request for pipeline in pipelines], pipelines[0]
-    is_small = first.encoder.graph_.n_qubits <= _MOST_QUBITS_ALWAYS_STORED
-    if not first.annealer.is_exact or any(request.amplitudes for request in requests):
-        return False
-    return is_small or any(request.distribution for request in requests)
+def _participation(annealer: Annealer, job: Job) -> Metrics:
+    found: tuple[float | None, ...] = None, None
+    with suppress(MemoryError):  # noise on a large graph mixes more outcomes than can be held
+        found = (ratios := participation_in(annealer, job)).mean, ratios.of_mean
+    return dict(
+        zip(("mean_participation_ratio", "participation_ratio_of_mean"), found, strict=True)
+    )
+
+
+def _can_be_stored(pipeline: Pipeline) -> bool:
+    """Whether exact distributions answer it, and are no larger than what it needs anyway."""
+    request = pipeline.request
+    is_small = pipeline.encoder.graph_.n_qubits <= _MOST_QUBITS_ALWAYS_STORED
+    return (
+        pipeline.annealer.is_exact and not request.amplitudes and (is_small or request.distribution)
+    )
 
 
 def _stored(

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from annealearn import checks
+from annealearn.models.defaults import part
 from annealearn.models.estimators import AnnealModel
 from annealearn.studies.data import Data
 from annealearn.studies.sweeps import sweep
@@ -87,5 +88,10 @@ def accuracy_against_shots(
     >>> curve.scores.is_monotonic_increasing
     True
     """
+    if not part(model, "annealer").is_exact:
+        raise ValueError(
+            "a shot curve needs exact probabilities, which this annealer does not give; use "
+            'sweep(model, data, {"shots": [...]})'
+        )
     grid = {"shots": [*shots, None]}
     return ShotCurve.from_table(sweep(model, data, grid, repeats=repeats, **options))

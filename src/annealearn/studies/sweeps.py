@@ -174,6 +174,8 @@ def _tidy(rows: list[dict[str, Any]]) -> pd.DataFrame:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, list) and any(map(callable, value)):
+        return repr([_plain(item) for item in value])
     is_plain = value is None or isinstance(value, bool | int | float | str)
     return value if is_plain else getattr(value, "__name__", " ".join(repr(value).split()))
 

@@ -132,12 +132,13 @@ def read_labelled(table: Table, reading: Reading, time_name: str | None) -> Labe
         if reason := _reason_to_leave_out(name, values[name], is_alone=len(used) == 1):
             left_out[name] = reason
     present = values | others
-    timelike = (
-        x for x in present.items() if dates.is_time_column(*x, x[0] in left_out or x[0] in others)
-    )
-    time_column = (
-        next(timelike, None) if clock is None else (table.names[clock], present[table.names[clock]])
-    )
+    timelike = {
+        name: column
+        for name, column in present.items()
+        if dates.is_time_column(name, column, name in left_out or name in others)
+    }
+    time_name = dates.chosen_time_column(timelike) if clock is None else table.names[clock]
+    time_column = None if time_name is None else (time_name, present[time_name])
     values = {name: column for name, column in values.items() if name not in left_out}
     if not values:
         why = "".join(
@@ -248,6 +249,8 @@ def _reason_to_leave_out(name: str, values: Array, is_alone: bool) -> str | None
         return "it looks like an identifier" if is_unique else None
     if is_alone or present.size < 8 or (present != present.round()).any():
         return None
+    if dates.is_named_as_date(name) and present.min() > 10_000:  # a serial number, or 20261231
+        return "it holds dates"
     counts_rows = present.size == np.ptp(present) + 1 and np.unique(present).size == present.size
     if counts_rows or (_IDENTIFIER.search(name) and np.unique(present).size > 0.8 * present.size):
         return "it looks like an identifier"

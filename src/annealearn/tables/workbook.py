@@ -1,10 +1,12 @@
 """The rows of a worksheet, as text."""
 
+import posixpath
 import re
 import zipfile
 from functools import partial, reduce
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 from annealearn.compute.memory import require_memory
 from annealearn.tables.cells import NumberedRows, TypedNumber, cell_text
@@ -24,14 +26,14 @@ class Workbook:
             self._book = CalamineWorkbook.from_path(path)
         except CalamineError as error:
             raise ValueError(f"{path} is not a readable workbook: {error}") from None
-        if zipfile.is_zipfile(path):
-            _check_extents(path)
         self.path = path
         self.sheets: list[str] = self._book.sheet_names
 
     def rows(self, sheet: str) -> NumberedRows:
         from python_calamine import CalamineError
 
+        if self.path.suffix.lower() in (".xlsx", ".xlsm") and zipfile.is_zipfile(self.path):
+            _check_extent(self.path, sheet)
         try:
             found = self._book.get_sheet_by_name(sheet, load_merged_cells=False)
         except CalamineError as error:
@@ -41,25 +43,30 @@ class Workbook:
             yield number, [_sheet_cell(cell) for cell in row]
 
 
-def _check_extents(path: Path) -> None:
+def _check_extent(path: Path, name: str) -> None:
     """Calamine holds the whole rectangle around a sheet's cells, and aborts if that does not fit."""
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                continue
-            with archive.open(name) as sheet:
-                end = _DECLARED_END.search(sheet.read(2**12))
-                if end and _column_number(end[1]) * int(end[2]) < MOST_EMPTY_CELLS:
-                    continue
-                sheet.seek(0)  # formatting alone may stretch what a sheet declares
-                filled, rows, columns = _extent(sheet)
-            if rows * columns - filled > MOST_EMPTY_CELLS:
-                raise ValueError(
-                    f"{path}: a sheet reaches row {rows:,} and column {columns:,} with only "
-                    f"{filled:,} cells filled, and the limit is {MOST_EMPTY_CELLS:,} empty ones. "
-                    "Delete the stray cells (Ctrl+End finds the last)"
-                )
-            require_memory(_BYTES_PER_CELL * rows * columns, str(path), "save it as CSV or Parquet")
+    with zipfile.ZipFile(path) as archive, archive.open(_member(archive, name)) as sheet:
+        end = _DECLARED_END.search(sheet.read(2**12))
+        if end and _column_number(end[1]) * int(end[2]) < MOST_EMPTY_CELLS:
+            return
+        sheet.seek(0)  # formatting alone may stretch what a sheet declares
+        filled, rows, columns = _extent(sheet)
+    if rows * columns - filled > MOST_EMPTY_CELLS:
+        raise ValueError(
+            f"{path}: sheet {name!r} reaches row {rows:,} and column {columns:,} with only "
+            f"{filled:,} cells filled, and the limit is {MOST_EMPTY_CELLS:,} empty ones. "
+            "Delete the stray cells (Ctrl+End finds the last)"
+        )
+    require_memory(_BYTES_PER_CELL * rows * columns, str(path), "save it as CSV or Parquet")
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> str:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    own = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+    link = next(value for key, value in own.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.join("xl", target).lstrip("/")
 
 
 def _extent(sheet: IO[bytes]) -> tuple[int, int, int]:

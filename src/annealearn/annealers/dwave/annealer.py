@@ -54,6 +54,8 @@ class DWaveAnnealer(Annealer):
     chip : str, optional
         The chip that the model was designed for, such as "Advantage2_system1". No other is used,
         unless `solver` names it.
+    simulator : Simulator, optional
+        What a model's encoder is trained on, if it has `training`. `replacing` sets it.
     solver, profile, config_file : optional
         As Ocean takes them. The token always comes from Ocean's own configuration.
 
@@ -83,6 +85,7 @@ class DWaveAnnealer(Annealer):
         qubits: ArrayLike | None = None,
         spin_reversals: int = 0,
         chip: str | None = None,
+        simulator: Annealer | None = None,
         solver: str | None = None,
         profile: str | None = None,
         config_file: str | PathLike[str] | None = None,
@@ -94,6 +97,7 @@ class DWaveAnnealer(Annealer):
         self.qubits = qubits
         self.spin_reversals = spin_reversals
         self.chip = chip
+        self.simulator = simulator
         self.solver = solver
         self.profile = profile
         self.config_file = config_file
@@ -120,7 +124,7 @@ class DWaveAnnealer(Annealer):
         is_slow = min(simulator.times()) >= _SHORTEST_STANDARD_ANNEAL
         settings.setdefault("mode", "standard" if is_slow else "fast")
         settings.setdefault("chip", chip_named_in(schedule.name))
-        return cls(simulator.time, **settings)
+        return cls(simulator.time, simulator=simulator, **settings)
 
     def check_settings(self) -> None:
         self.times()
@@ -131,12 +135,21 @@ class DWaveAnnealer(Annealer):
         if self.chip is not None and not chip_named_in(str(self.chip)):
             raise ValueError(f"chip must be a name such as 'Advantage2_system1', got {self.chip!r}")
 
+    def for_training(self, tol: float) -> Annealer:
+        if self.simulator is None:
+            return super().for_training(tol)
+        return self.simulator.for_training(tol).set_params(time=self.time)
+
     def follow(self, settings: Any) -> None:
         # Whichever of the two was changed last holds.
         if (budget := getattr(settings, "budget", None)) != getattr(self, "_followed_budget", None):
             self.budget = self._followed_budget = budget
         for name in ("profile", "config_file"):
             setattr(self, name, getattr(settings, name, None) or getattr(self, name))
+
+    def check_refit(self, settings: Any) -> None:
+        if getattr(settings, "record", None) == self.record:
+            self._require_record()
 
     def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
         campaign, places = self._campaign(job)
@@ -237,13 +250,16 @@ class DWaveAnnealer(Annealer):
             )
         return places.astype(np.int64)
 
-    def _open(self, create: bool) -> Any:
-        path = Path(self.record)
-        if hasattr(self, "solver_") and not path.exists():
+    def _require_record(self) -> None:
+        if hasattr(self, "solver_") and not Path(self.record).exists():
             raise FileNotFoundError(
-                f"this model's QPU record is missing: {path}. Put it beside the model file, or say "
-                "where it is with load(record=...) or --record"
+                f"this model's QPU record is missing: {self.record}. Put it beside the model file, "
+                "or say where it is with load(record=...) or --record"
             )
+
+    def _open(self, create: bool) -> Any:
+        self._require_record()
+        path = Path(self.record)
         return open_record(path if create or path.exists() else None, create)
 
     def _known_solver(self, record: Record) -> tuple[str, str | None] | None:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from annealearn.storage.atomic import write_atomically
+from annealearn.storage.replacing import PLOT_MARK
 from annealearn.tables.text import printable
 
 # Okabe and Ito's colours, which survive colour blindness.
@@ -40,7 +41,7 @@ def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
     """
     kind = check_plot_name(path)
     with write_atomically(path) as file:
-        figure.savefig(file, format=kind, dpi=200)
+        figure.savefig(file, format=kind, dpi=200, metadata={"Creator": PLOT_MARK})
 
 
 def panels(
