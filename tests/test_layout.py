@@ -23,6 +23,7 @@ ORDER = [
     "studies",
     "diagnostics",
     "ocean",
+    "torch",
     "parts",
     "testing",
     "cli",

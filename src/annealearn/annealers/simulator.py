@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +19,13 @@ from annealearn.annealers.base import (
     Annealer,
     Chunks,
     Job,
+    Linearised,
     Reduced,
     Reducer,
     chunks_of,
 )
 from annealearn.annealers.cluster import run_on_cluster
-from annealearn.annealers.noise import Disordered, Misread
+from annealearn.annealers.noise import Disordered, Misread, Realisations, with_flips
 from annealearn.compute import streams
 from annealearn.compute.memory import require_memory
 from annealearn.compute.streams import Keys
@@ -36,6 +37,7 @@ from annealearn.ising.problems import Problems
 from annealearn.ising.requests import (
     AMPLITUDES,
     DISTRIBUTION,
+    GRADIENT,
     Refusal,
     Request,
     as_sites,
@@ -47,6 +49,14 @@ from annealearn.ising.schedule import Schedule
 MOST_REALISATIONS = 10**6
 _SIGNAL_OVER_TOL = 100
 _HUGE = 2**22  # numbers in one problem. From here threads share a problem, which saves memory.
+
+
+class ScheduleGradient(NamedTuple):
+    """By the time (rows,), and by A and B (rows, points), or by a and b on the linear schedule."""
+
+    time: Floats
+    A: Floats
+    B: Floats
 
 
 class Simulator(Annealer):
@@ -210,6 +220,70 @@ class Simulator(Annealer):
             out[:, shares == last] = states[:, None]
         return out
 
+    def gradient(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        cotangent: ArrayLike,
+    ) -> tuple[Floats, Floats | None]:
+        """The gradient of Σ cotangent · probabilities, row by row, for a cotangent (rows, 2**qubits).
+
+        Returns (dJ, dh) in the shapes of the couplings and the fields. dh is None where they are.
+        """
+        problems = Problems.checked(graph, couplings, fields)
+        cotangents, dynamics = self._checked_cotangents(problems, cotangent), self._only_dynamics()
+        keys = partial(streams.row_keys, problems.terms)
+        found = self._term_gradient(problems, cotangents, dynamics, fields is not None, keys)
+        return found[:, : graph.n_edges], None if fields is None else found[:, graph.n_edges :]
+
+    def schedule_gradient(
+        self,
+        graph: Graph,
+        couplings: ArrayLike,
+        fields: ArrayLike | None = None,
+        *,
+        cotangent: ArrayLike,
+    ) -> ScheduleGradient:
+        """Like `gradient`, by the anneal's `time`, and by `A` and `B` at each point of its schedule."""
+        problems = Problems.checked(graph, couplings, fields)
+        cotangents, dynamics = self._checked_cotangents(problems, cotangent), self._only_dynamics()
+        solve = partial(
+            choose_engine(self.engine, graph, GRADIENT).schedule_gradient,
+            dynamics=dynamics,
+            threads=thread_count(self.n_jobs),
+        )
+        found = self._through_noise(
+            solve, problems, cotangents, partial(streams.row_keys, problems.terms)
+        )
+        schedule = dynamics.schedule
+        by_time = (found * [schedule.a, schedule.b]).sum(axis=(1, 2))
+        found *= dynamics.time * (np.pi if schedule.time_unit else 1)
+        return ScheduleGradient(by_time, found[:, 0], found[:, 1])
+
+    def for_training(self, tol: float) -> Self:
+        """Each problem then meets one draw of the disorder, as on a chip, and a new one at each step."""
+        return copy(self).set_params(
+            tol=tol, realisations=1, n_jobs=1, scheduler=None, device="cpu"
+        )
+
+    def linearised(self, problems: Problems, seeds: Keys, with_fields: bool) -> list[Linearised]:
+        self.check(problems.graph, GRADIENT)
+        return [
+            Linearised(
+                self._result(problems, DISTRIBUTION, dynamics, lambda: seeds, 1).distribution(),
+                partial(
+                    self._term_gradient,
+                    problems,
+                    dynamics=dynamics,
+                    with_fields=with_fields,
+                    keys=lambda: seeds,
+                ),
+            )
+            for dynamics in self._dynamics()
+        ]
+
     def check(self, graph: Graph, request: Request) -> None:
         super().check(graph, request)
         if request.amplitudes and (self.disorder or self.readout_error):
@@ -279,6 +353,59 @@ class Simulator(Annealer):
             raise ValueError(f"this needs a simulator with one time, got {self.time!r}")
         return self._dynamics()[0]
 
+    def _checked_cotangents(self, problems: Problems, cotangent: ArrayLike) -> Floats:
+        self.check(problems.graph, GRADIENT)
+        if self.device != "cpu":
+            raise Refusal("gradients need device='cpu'")
+        cotangents, shape = (
+            checks.finite_array("cotangent", cotangent),
+            (len(problems), 2**problems.graph.n_qubits),
+        )
+        if cotangents.shape != shape:
+            raise ValueError(
+                f"cotangent must have the probabilities' shape, {shape}, got {cotangents.shape}"
+            )
+        return cotangents
+
+    def _term_gradient(
+        self,
+        problems: Problems,
+        cotangents: Floats,
+        dynamics: Dynamics,
+        with_fields: bool,
+        keys: Callable[[], Keys],
+    ) -> Floats:
+        graph, engine = problems.graph, choose_engine(self.engine, problems.graph, GRADIENT)
+        has_fields = with_fields or bool(self.disorder)
+        solve = partial(
+            engine.gradient,
+            dynamics=dynamics,
+            with_fields=has_fields,
+            threads=thread_count(self.n_jobs),
+        )
+        return self._through_noise(solve, problems, cotangents, keys)[
+            :, : graph.n_edges + graph.n_qubits * with_fields
+        ]
+
+    def _through_noise(
+        self,
+        gradient: Callable[[Problems, Floats], Floats],
+        problems: Problems,
+        cotangents: Floats,
+        keys: Callable[[], Keys],
+    ) -> Floats:
+        if self.readout_error:
+            cotangents = with_flips(cotangents, self.readout_error)
+        cotangents = np.require(cotangents, np.float64, ["C", "W"])
+        if not self.disorder:
+            return gradient(problems, cotangents)
+        realisations = self._realisations(problems, keys(), 2**problems.graph.n_qubits)
+        return realisations.mean(lambda some, rows: gradient(some, cotangents[rows]))
+
+    def _realisations(self, problems: Problems, keys: Keys, cost: int) -> Realisations:
+        own = streams.split(keys, 1, label=2 * self.disorder_seed + 1)
+        return Realisations(problems, own, cost, self.disorder, self.realisations)
+
     def _cost(self, graph: Graph, request: Request) -> int:
         return max(
             choose_engine(self.engine, graph, request).cost(graph, request), request.numbers(graph)
@@ -332,10 +459,8 @@ class Simulator(Annealer):
         engine = choose_engine(self.engine, problems.graph, request)
         solve = partial(engine.solve, request=request, dynamics=dynamics, threads=threads)
         if self.disorder:
-            own = streams.split(keys(), 1, label=2 * self.disorder_seed + 1)
-            cost = self._cost(problems.graph, request)
             result: Result = Disordered(
-                problems, own, solve, cost, self.disorder, self.realisations
+                self._realisations(problems, keys(), self._cost(problems.graph, request)), solve
             )
         else:
             result = solve(problems)

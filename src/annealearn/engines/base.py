@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from annealearn import checks
+from annealearn.aliases import Floats
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
-from annealearn.ising.requests import Request
+from annealearn.ising.requests import Refusal, Request
 from annealearn.ising.results import Result
 from annealearn.ising.schedule import Schedule, schedule_or_linear
 
@@ -62,3 +63,25 @@ class Engine:
     ) -> Result:
         """Within `dynamics.tol`, and for each problem whatever its neighbours. Shots come later."""
         raise NotImplementedError
+
+    def gradient(
+        self,
+        problems: Problems,
+        cotangents: Floats,
+        dynamics: Dynamics,
+        with_fields: bool,
+        threads: int,
+    ) -> Floats:
+        """Of Σ cotangents · distribution, by each coupling and then, if asked, by each field."""
+        raise self._no_gradient()
+
+    def schedule_gradient(
+        self, problems: Problems, cotangents: Floats, dynamics: Dynamics, threads: int
+    ) -> Floats:
+        """(problems, 2, points): the same by a and by b at the schedule's points, over the time."""
+        raise self._no_gradient()
+
+    def _no_gradient(self) -> Refusal:
+        return Refusal(
+            f"the engine {type(self).__name__} gives no gradients; use engine='state vector'"
+        )

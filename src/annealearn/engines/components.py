@@ -33,6 +33,8 @@ class Components(Engine):
         self.engine = engine  # for each part
 
     def cost(self, graph: Graph, request: Request) -> int:
+        if request.gradient:
+            raise self._no_gradient()
         total = (1 << graph.n_qubits) // 4 if request.is_dense else 0
         for batch in _batches(graph):
             total += _COST_OF_A_BATCH + len(batch.members) * self.engine.cost(batch.graph, request)

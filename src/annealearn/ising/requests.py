@@ -36,6 +36,8 @@ class Request(NamedTuple):
     amplitudes : bool
     shots : int or None
         How many reads everything is estimated from. None asks for exact values.
+    gradient : bool
+        The gradient of the distribution will be asked for.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Request(NamedTuple):
     samples: bool = False
     amplitudes: bool = False
     shots: int | None = None
+    gradient: bool = False
 
     def __or__(self, other: "Request") -> "Request":
         return Request(
@@ -56,6 +59,7 @@ class Request(NamedTuple):
             self.samples or other.samples,
             self.amplitudes or other.amplitudes,
             self.shots or other.shots,
+            self.gradient or other.gradient,
         )
 
     @property
@@ -88,6 +92,7 @@ class Request(NamedTuple):
 
 
 DISTRIBUTION, AMPLITUDES = Request(distribution=True), Request(amplitudes=True)
+GRADIENT = Request(distribution=True, gradient=True)
 
 
 def checked_sites(sites: Iterable[Iterable[int]], graph: Graph) -> Integers:

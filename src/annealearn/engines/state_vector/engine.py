@@ -1,6 +1,8 @@
 """The state vector as an engine."""
 
+from annealearn.aliases import Floats
 from annealearn.engines.base import Dynamics, Engine
+from annealearn.engines.state_vector import gradient
 from annealearn.engines.state_vector.solve import solve
 from annealearn.engines.state_vector.states import solve_states
 from annealearn.ising.graph import Graph
@@ -25,3 +27,18 @@ class StateVector(Engine):
         if request.amplitudes or problems.start is not None:
             return States(solve_states(problems, dynamics, threads))
         return Distributions(solve(problems, dynamics, threads))
+
+    def gradient(
+        self,
+        problems: Problems,
+        cotangents: Floats,
+        dynamics: Dynamics,
+        with_fields: bool,
+        threads: int,
+    ) -> Floats:
+        return gradient.term_gradient(problems, cotangents, dynamics, with_fields, threads)
+
+    def schedule_gradient(
+        self, problems: Problems, cotangents: Floats, dynamics: Dynamics, threads: int
+    ) -> Floats:
+        return gradient.schedule_gradient(problems, cotangents, dynamics, threads)

@@ -43,7 +43,7 @@ def make_workspace(layout: Layout) -> Array:
 
 
 @inline
-def _prepare(
+def prepare(
     layout: Layout, state: Pointer, energies: Pointer, terms: Pointer, width: int, rows: Pointer
 ) -> None:
     """Set the state to |+> and tabulate the energies. `rows` names the row of each lane."""
@@ -60,6 +60,14 @@ def _prepare(
             energies[places[term] + lane] += terms[rows[lane] * width + term]
     expand_energies(energies, layout.low_vectors, in_lanes)
     expand_energies(advance(energies, layout.low_vectors * n_lanes), layout.high_vectors, in_lanes)
+
+
+@inline
+def tabulate_phases(layout: Layout, table: Pointer, energies: Pointer, turns: float) -> None:
+    """For a factored layout."""
+    fill_phases(table, energies, layout.low_vectors + layout.high_vectors, turns)
+    if layout.folded:
+        fold_phases(table, advance(table, 2 * layout.cells * lanes(table)), layout.cells)
 
 
 @inline
@@ -88,7 +96,7 @@ def _phase_octets(
 
 
 @inline
-def _sweep(
+def sweep(
     layout: Layout,
     state: Pointer,
     table: Pointer,
@@ -142,7 +150,7 @@ def _wide_pass(layout: Layout, state: Pointer, p: int, part: int, parts: int, t:
 
 
 @inline
-def _rescale(state: Pointer, first: int, last: int, scale: float) -> None:
+def rescale(state: Pointer, first: int, last: int, scale: float) -> None:
     for vector in range(2 * first, 2 * last):
         at = advance(state, vector * lanes(state))
         store(at, 0, splat(state, scale) * load(at, 0))
@@ -205,17 +213,15 @@ def evolve(
         for lane in range(width):
             lane_rows[lane] = rows[group + min(lane, count - 1)]
         if stage in (ALL, PREPARE):
-            _prepare(layout, state, energies, pointer(terms), terms.shape[1], lane_rows)
+            prepare(layout, state, energies, pointer(terms), terms.shape[1], lane_rows)
         for k in range(len(layers)):
             turns, t, scale = layers[k, 0], layers[k, 1], layers[k, 2]
             if layout.high_vectors and (stage <= LAYERS or stage == TABLES):
-                fill_phases(table, energies, tables, turns)
-                if layout.folded:
-                    fold_phases(table, advance(table, 2 * layout.cells * width), layout.cells)
+                tabulate_phases(layout, table, energies, turns)
             if stage <= LAYERS or stage == SHARE:
                 if scale != 1:
-                    _rescale(state, first, last, scale)
-                _sweep(layout, state, table, first, last, (turns, t))
+                    rescale(state, first, last, scale)
+                sweep(layout, state, table, first, last, (turns, t))
             if stage >= 0:
                 _wide_pass(layout, state, stage, part, parts, t)
             if layout.mirrored and (stage <= LAYERS or stage == MIRROR):

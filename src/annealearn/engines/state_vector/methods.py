@@ -33,6 +33,18 @@ class Method:
         angles = np.stack([gamma[:, :-1].ravel(), beta.ravel()], axis=1)
         return np.vstack([angles, [gamma[-1, -1], 0]]) if last_phase else angles
 
+    def by_moment(self, by_angle: Floats) -> Floats:
+        """The transpose of `angles`: (layers, 2, rows) to (2, steps, MOMENTS, rows)."""
+        gamma, beta = by_angle.reshape(-1, len(self.rotation), *by_angle.shape[1:]).transpose(
+            2, 0, 1, 3
+        )
+        joined = np.concatenate(
+            [gamma[1:, :1], np.zeros_like(gamma[:1, :1])]
+        )  # with the next step's first
+        return np.stack(
+            [self.phase.T @ np.concatenate([gamma, joined], axis=1), self.rotation.T @ beta]
+        )
+
 
 def palindromic(order: int, leading: list[float]) -> Method:
     """A symmetric method from its first weights. Time advances with the rotations."""

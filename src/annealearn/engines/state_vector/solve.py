@@ -44,14 +44,21 @@ def check_size(graph: Graph, rows: int, threads: int, tol: float) -> None:
     )
 
 
-def group_by_plan(problems: Problems, dynamics: Dynamics) -> dict[Plan, Integers]:
+def group_by_plan(
+    problems: Problems, dynamics: Dynamics, may_mirror: bool = True
+) -> dict[Plan, Integers]:
     """Round each row's strength up to a level, and plan each level. Rows do not interact."""
     levels = strength_levels(dynamics.schedule, dynamics.tol)
     groups: dict[Plan, Integers] = {}
     # Strongest first, so that an anneal beyond the limits is refused at once.
     for level, mirrored, rows in group_by_strength(problems, levels):
         plan = plan_anneal(
-            problems.graph, mirrored, dynamics.schedule, dynamics.time, level, dynamics.tol
+            problems.graph,
+            mirrored and may_mirror,
+            dynamics.schedule,
+            dynamics.time,
+            level,
+            dynamics.tol,
         )
         groups[plan] = np.concatenate((groups[plan], rows)) if plan in groups else rows
     return groups

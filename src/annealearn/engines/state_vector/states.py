@@ -27,7 +27,7 @@ from annealearn.engines.state_vector.strength import group_by_strength
 from annealearn.ising.problems import Problems
 from annealearn.ising.requests import Refusal
 
-_HALVINGS_IN_FLOAT32, _MOST_HALVINGS = 3, 12
+_HALVINGS_IN_FLOAT32, MOST_HALVINGS = 3, 12
 _NUMBERS_AT_ONCE = 2**16
 _QUARTER_TURNS = np.array([1, 1j, -1, -1j])
 
@@ -63,7 +63,7 @@ def _converged(problems: Problems, timeline: Timeline) -> Complexes:
         return evolved(some, _angles(timeline, graph.n_qubits, halvings), dtype)
 
     states, unsettled = solved(problems, 0), np.arange(len(problems))
-    for halvings in range(1, _MOST_HALVINGS):
+    for halvings in range(1, MOST_HALVINGS):
         finer = solved(problems.part(unsettled), halvings)
         moves = (finer - states[unsettled]).view(np.float64)
         states[unsettled] = finer
@@ -76,6 +76,13 @@ def _converged(problems: Problems, timeline: Timeline) -> Complexes:
 
 @lru_cache(maxsize=256)
 def _angles(timeline: Timeline, qubits: int, halvings: int) -> Floats:
+    return SIXTH_ORDER.angles(
+        timeline.moments(state_edges(timeline, qubits, halvings)), last_phase=True
+    )
+
+
+def state_edges(timeline: Timeline, qubits: int, halvings: int) -> Floats:
+    """Steps over the whole anneal."""
     # A timeline ends where the driver is spent on each qubit. One more step takes the rest.
     timeline = replace(timeline, tol=timeline.tol / qubits, smooth=is_smooth(timeline.schedule))
     edges = np.union1d(
@@ -83,7 +90,7 @@ def _angles(timeline: Timeline, qubits: int, halvings: int) -> Floats:
     )
     for _ in range(halvings):
         edges = halved(edges)
-    return SIXTH_ORDER.angles(timeline.moments(edges), last_phase=True)
+    return edges
 
 
 def evolved(problems: Problems, angles: Floats, dtype: type) -> Complexes:

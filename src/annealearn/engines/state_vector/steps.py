@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from annealearn.aliases import Floats
+from annealearn.aliases import Floats, Integers
 from annealearn.engines.state_vector.methods import MOMENTS
 from annealearn.ising.schedule import Schedule
 
@@ -82,6 +82,25 @@ class Timeline:
 
     def moments(self, edges: Floats) -> Floats:
         """(2, steps, MOMENTS): the Legendre series of b and of a in each step, times its length."""
+        s, _, weights, firsts = self._quadrature(edges)
+        a, b = self.schedule.at(s)
+        pieces = np.einsum("kpn,pnm->kpm", np.stack([b, a]) * self.time, weights)
+        return np.add.reduceat(pieces, firsts, axis=1)
+
+    def by_point(self, edges: Floats, by_moment: Floats) -> Floats:
+        """The transpose of `moments`, over the time: (2, steps, MOMENTS, rows) to (rows, a and b, points)."""
+        (s, step, weights, _), knots = self._quadrature(edges), self.schedule.s
+        left = (np.searchsorted(knots, s[:, 1], "right") - 1).clip(0, knots.size - 2)
+        share = (s - knots[left, None]) / np.diff(knots)[left, None]
+        found = np.zeros((knots.size, 2, by_moment.shape[-1]))
+        for point, hat in ((left, 1 - share), (left + 1, share)):
+            reach = np.einsum("pn,pnm->pm", hat, weights)
+            np.add.at(found, point, np.einsum("pm,kpmr->pkr", reach, by_moment[::-1, step]))
+        return found.T
+
+    def _quadrature(self, edges: Floats) -> tuple[Floats, Integers, Floats, Integers]:
+        """Steps, cut at the schedule's points: each piece's nodes, its step and its weights for each
+        moment, and each step's first piece."""
         knots = self.schedule.s
         cuts = np.union1d(edges, knots[knots < edges[-1]])
         step = np.searchsorted(edges, cuts[:-1], "right") - 1
@@ -89,9 +108,7 @@ class Timeline:
         s = cuts[:-1, None] + half * (1 + _NODES)
         within = 2 * (s - edges[step, None]) / np.diff(edges)[step, None] - 1
         basis = legendre.legvander(within, MOMENTS - 1) * (2 * np.arange(MOMENTS) + 1)
-        a, b = self.schedule.at(s)
-        pieces = np.einsum("kpn,pnm->kpm", np.stack([b, a]) * (self.time * half * _WEIGHTS), basis)
-        return np.add.reduceat(pieces, np.searchsorted(cuts, edges[:-1]), axis=1)
+        return s, step, basis * (half * _WEIGHTS)[:, :, None], np.searchsorted(cuts, edges[:-1])
 
 
 def halved(edges: Floats) -> Floats:
