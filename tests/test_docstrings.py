@@ -14,6 +14,7 @@ from annealearn.studies.sweeps import read_results
 
 MODULES = ["", ".presets", ".diagnostics", ".models", ".parts", ".testing", ".studies.plots"]
 MODULES += [".qpu", ".ocean"] if find_spec("dwave") else []
+MODULES += [".torch"] if find_spec("torch") else []
 PUBLIC = {"configure": configure, "read_results": read_results}
 for module in (import_module(f"annealearn{name}") for name in MODULES):
     PUBLIC |= {name: getattr(module, name) for name in module.__all__}

@@ -15,6 +15,7 @@ ORDER = [
     "engines",
     "annealers",
     "features",
+    "training",
     "readouts",
     "models",
     "presets",

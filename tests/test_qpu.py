@@ -296,6 +296,15 @@ def test_a_budget_may_be_withdrawn_at_any_level_and_a_refit_needs_its_record(qpu
     assert len(qpu.accepted) == 1
 
 
+def test_a_trained_model_is_measured_with_its_simulated_encoder(qpu, digits):
+    rows, labels = digits[0][:150], digits[2][:150]
+    model = presets.trained(shots=20).set_params(training__epochs=3).fit(rows, labels)
+    chip = DWaveAnnealer.replacing(model.annealer, budget=1, config_file=qpu.config_file)
+    measured = clone(model).set_params(annealer=chip).fit(rows, labels)
+    assert np.array_equal(*(x.features_.encoder_.weights_ for x in (model, measured)))
+    assert len(qpu.accepted) == 1
+
+
 def test_a_budget_holds_across_workers(qpu):
     model = presets.paper_digits(shots=100)
     model.set_params(

@@ -21,6 +21,8 @@ _HOMES = {
     "AnnealFeatures": "models.transformer",
     "AnnealClassifier": "models.estimators",
     "AnnealRegressor": "models.estimators",
+    "Training": "training.descent",
+    "frozen": "models.freezing",
     "TableModel": "models.table_model",
     "save": "models.files",
     "load": "models.files",
@@ -42,10 +44,12 @@ __all__ = [
     "Simulator",
     "TableModel",
     "Tiles",
+    "Training",
     "anneal",
     "compare",
     "diagnostics",
     "export_problems",
+    "frozen",
     "load",
     "load_dataset",
     "participation_ratio",
@@ -71,11 +75,13 @@ if TYPE_CHECKING:
     from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
     from annealearn.models.exporting import export_problems
     from annealearn.models.files import load, save
+    from annealearn.models.freezing import frozen
     from annealearn.models.table_model import TableModel
     from annealearn.models.transformer import AnnealFeatures
     from annealearn.progress import show_progress
     from annealearn.studies.comparison import compare
     from annealearn.studies.sweeps import sweep
+    from annealearn.training.descent import Training
 else:
 
     def __getattr__(name: str) -> Any:

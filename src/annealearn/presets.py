@@ -13,8 +13,17 @@ from annealearn.ising.schedule import Schedule
 from annealearn.models.estimators import AnnealClassifier, AnnealRegressor
 from annealearn.readouts.ridge import RidgeClassifierReadout
 from annealearn.readouts.softmax import SoftmaxReadout
+from annealearn.training.descent import Training
 
-__all__ = ["as_regressor", "hardware", "images", "paper_digits", "paper_mnist"]
+__all__ = [
+    "as_regressor",
+    "hardware",
+    "images",
+    "paper_digits",
+    "paper_mnist",
+    "trained",
+    "trained_images",
+]
 
 PAPER_CHIP = "Advantage_system7.1"
 HARDWARE_CHIP = "Advantage_system6"  # of those in service, the most like the paper's
@@ -149,6 +158,57 @@ def hardware(
     )
     annealer = Simulator(5.0, Schedule.device(chip))
     return AnnealClassifier(encoder, annealer, shots=shots, random_state=random_state)
+
+
+def trained(
+    tiles: int = 1, shots: int | None = 100, random_state: Any = None, chip: str = HARDWARE_CHIP
+) -> AnnealClassifier:
+    """Like `hardware`, with an encoder that is trained, so that few cells and shots will do.
+
+    Parameters
+    ----------
+    tiles, shots, random_state, chip
+        As for `hardware`.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> trained(tiles=2, shots=20).training
+    Training()
+    """
+    return hardware(tiles, shots, random_state, chip).set_params(
+        encoder__gamma=1.0,
+        encoder__offset=0.0,
+        encoder__standardize=True,
+        encoder__n_components=100,
+        encoder__whiten=0.5,
+        training=Training(),
+    )
+
+
+def trained_images(
+    shape: Sequence[int], shots: int | None = None, random_state: Any = None
+) -> AnnealClassifier:
+    """Like `images`, with patches whose weights are trained.
+
+    Parameters
+    ----------
+    shape, shots, random_state
+        As for `images`.
+
+    Returns
+    -------
+    AnnealClassifier
+
+    Examples
+    --------
+    >>> trained_images((28, 28)).training.epochs
+    6
+    """
+    return images(shape, shots, random_state).set_params(training=Training(6, batch_size=64))
 
 
 def as_regressor(model: AnnealClassifier) -> AnnealRegressor:

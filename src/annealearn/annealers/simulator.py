@@ -1,8 +1,8 @@
-"""The simulator: engines with noise on top, for direct use and for the estimators."""
+"""The simulator, as it is used directly."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from itertools import pairwise
@@ -16,21 +16,13 @@ from annealearn.aliases import Array, Complexes, Floats, Spins
 from annealearn.annealers import draws
 from annealearn.annealers.base import (
     NUMBERS_PER_CHUNK,
-    Annealer,
-    Chunks,
     Job,
-    Linearised,
-    Reduced,
-    Reducer,
-    chunks_of,
 )
-from annealearn.annealers.cluster import run_on_cluster
-from annealearn.annealers.noise import Disordered, Misread, Realisations, with_flips
+from annealearn.annealers.simulation import HUGE, Simulation, thread_shares
 from annealearn.compute import streams
 from annealearn.compute.memory import require_memory
-from annealearn.compute.streams import Keys
 from annealearn.compute.threads import map_threads, row_slices, thread_count
-from annealearn.engines.base import SMALLEST_TOL, Dynamics, Engine
+from annealearn.engines.base import SMALLEST_TOL, Dynamics
 from annealearn.engines.choice import choose_engine
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
@@ -44,11 +36,8 @@ from annealearn.ising.requests import (
     checked_sites,
 )
 from annealearn.ising.results import Result
-from annealearn.ising.schedule import Schedule
 
-MOST_REALISATIONS = 10**6
 _SIGNAL_OVER_TOL = 100
-_HUGE = 2**22  # numbers in one problem. From here threads share a problem, which saves memory.
 
 
 class ScheduleGradient(NamedTuple):
@@ -59,7 +48,7 @@ class ScheduleGradient(NamedTuple):
     B: Floats
 
 
-class Simulator(Annealer):
+class Simulator(Simulation):
     """A closed-system annealer, simulated.
 
     Each method takes `graph`, `couplings` (rows, edges) and `fields` (rows, qubits) as `anneal`
@@ -103,35 +92,6 @@ class Simulator(Annealer):
     >>> simulator.samples(chain, J, shots=100, seed=0).shape
     (1, 100, 3)
     """
-
-    is_exact = True
-
-    def __init__(
-        self,
-        time: float | Sequence[float] = 3.0,
-        schedule: Schedule | None = None,
-        *,
-        tol: float = 1e-4,
-        disorder: float = 0.0,
-        realisations: int = 100,
-        disorder_seed: int = 0,
-        readout_error: float = 0.0,
-        engine: str | Engine = "auto",
-        n_jobs: int | None = -1,
-        scheduler: str | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.time = time
-        self.schedule = schedule
-        self.tol = tol
-        self.disorder = disorder
-        self.realisations = realisations
-        self.disorder_seed = disorder_seed
-        self.readout_error = readout_error
-        self.engine = engine
-        self.n_jobs = n_jobs
-        self.scheduler = scheduler
-        self.device = device
 
     def probabilities(
         self,
@@ -262,67 +222,13 @@ class Simulator(Annealer):
         found *= dynamics.time * (np.pi if schedule.time_unit else 1)
         return ScheduleGradient(by_time, found[:, 0], found[:, 1])
 
-    def for_training(self, tol: float) -> Self:
-        """Each problem then meets one draw of the disorder, as on a chip, and a new one at each step."""
-        return copy(self).set_params(
-            tol=tol, realisations=1, n_jobs=1, scheduler=None, device="cpu"
-        )
-
-    def linearised(self, problems: Problems, seeds: Keys, with_fields: bool) -> list[Linearised]:
-        self.check(problems.graph, GRADIENT)
-        return [
-            Linearised(
-                self._result(problems, DISTRIBUTION, dynamics, lambda: seeds, 1).distribution(),
-                partial(
-                    self._term_gradient,
-                    problems,
-                    dynamics=dynamics,
-                    with_fields=with_fields,
-                    keys=lambda: seeds,
-                ),
-            )
-            for dynamics in self._dynamics()
-        ]
-
-    def check(self, graph: Graph, request: Request) -> None:
-        super().check(graph, request)
-        if request.amplitudes and (self.disorder or self.readout_error):
-            raise Refusal(
-                "disorder and readout error leave no single state; set them to 0 for amplitudes, "
-                "or ask for probabilities"
-            )
-        choose_engine(self.engine, graph, request)
-
-    def check_settings(self) -> None:
-        thread_count(self.n_jobs)
-        checks.number("disorder", self.disorder)
-        checks.whole("realisations", self.realisations, most=MOST_REALISATIONS)
-        checks.whole("disorder_seed", self.disorder_seed, least=0, most=2**63)
-        checks.number("readout_error", self.readout_error, most=0.5)
-        self._dynamics()
-
-    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
-        if self.scheduler is None:
-            return super().run(job, reduce)
-        self.check(job.graph, job.request)
-        on_worker = copy(self).set_params(scheduler=None, n_jobs=1)  # each thread takes a task
-        return run_on_cluster(self.scheduler, on_worker, job, reduce)
-
-    @property
-    def has_own_noise(self) -> bool:
-        return bool(self.disorder)
-
-    @property
-    def numerical_error(self) -> float:
-        return self.tol
-
     def tightened_for(self, job: Job) -> Self:
         """Tighten `tol` until a sample of the rows differ by far more than it.
 
         Standardising would otherwise magnify the error of a very short or weak anneal.
         """
         graph, per_row = job.graph, job.encoder.problems_per_row
-        if job.request.shots is not None or (cost := self._cost(graph, job.request)) >= _HUGE:
+        if job.request.shots is not None or (cost := self._cost(graph, job.request)) >= HUGE:
             return self
         count = min(max(2**17 // (per_row * cost), 3), 32, len(job.rows))
         problems = job.part(np.linspace(0, len(job.rows) - 1, count).astype(np.intp)).problems()
@@ -343,11 +249,6 @@ class Simulator(Annealer):
                 clean.tol = max(clean.tol / 100, SMALLEST_TOL)
         return copy(self).set_params(tol=clean.tol)
 
-    def _dynamics(self) -> list[Dynamics]:
-        return [
-            Dynamics.checked(self.schedule, time, self.tol, self.device) for time in self.times()
-        ]
-
     def _only_dynamics(self) -> Dynamics:
         if np.ndim(self.time):
             raise ValueError(f"this needs a simulator with one time, got {self.time!r}")
@@ -367,50 +268,6 @@ class Simulator(Annealer):
             )
         return cotangents
 
-    def _term_gradient(
-        self,
-        problems: Problems,
-        cotangents: Floats,
-        dynamics: Dynamics,
-        with_fields: bool,
-        keys: Callable[[], Keys],
-    ) -> Floats:
-        graph, engine = problems.graph, choose_engine(self.engine, problems.graph, GRADIENT)
-        has_fields = with_fields or bool(self.disorder)
-        solve = partial(
-            engine.gradient,
-            dynamics=dynamics,
-            with_fields=has_fields,
-            threads=thread_count(self.n_jobs),
-        )
-        return self._through_noise(solve, problems, cotangents, keys)[
-            :, : graph.n_edges + graph.n_qubits * with_fields
-        ]
-
-    def _through_noise(
-        self,
-        gradient: Callable[[Problems, Floats], Floats],
-        problems: Problems,
-        cotangents: Floats,
-        keys: Callable[[], Keys],
-    ) -> Floats:
-        if self.readout_error:
-            cotangents = with_flips(cotangents, self.readout_error)
-        cotangents = np.require(cotangents, np.float64, ["C", "W"])
-        if not self.disorder:
-            return gradient(problems, cotangents)
-        realisations = self._realisations(problems, keys(), 2**problems.graph.n_qubits)
-        return realisations.mean(lambda some, rows: gradient(some, cotangents[rows]))
-
-    def _realisations(self, problems: Problems, keys: Keys, cost: int) -> Realisations:
-        own = streams.split(keys, 1, label=2 * self.disorder_seed + 1)
-        return Realisations(problems, own, cost, self.disorder, self.realisations)
-
-    def _cost(self, graph: Graph, request: Request) -> int:
-        return max(
-            choose_engine(self.engine, graph, request).cost(graph, request), request.numbers(graph)
-        )
-
     def _ask(
         self, problems: Problems, request: Request, read: Callable[[Result, slice], Array]
     ) -> Array:
@@ -422,7 +279,7 @@ class Simulator(Annealer):
         cost = self._cost(graph, request)
         size = len(problems) if request.is_dense else NUMBERS_PER_CHUNK // cost
         chunks = row_slices(len(problems), size) or [slice(0)]
-        outer, inner = _thread_shares(threads, len(chunks), cost)
+        outer, inner = thread_shares(threads, len(chunks), cost)
 
         def answer(rows: slice) -> Array:
             some = problems.part(rows)
@@ -431,43 +288,3 @@ class Simulator(Annealer):
 
         found = list(map_threads(answer, chunks, outer))
         return found[0] if len(found) == 1 else np.concatenate(found)
-
-    def _share_out(self, job: Job) -> tuple[list[slice], int, int]:
-        cost, threads = self._cost(job.graph, job.request), thread_count(self.n_jobs)
-        numbers = cost * len(self.times()) // (32 if self.device == "gpu" else 1)
-        chunks = chunks_of(job, numbers, threads, is_slow=bool(self.disorder))
-        return chunks, *_thread_shares(threads, len(chunks), cost)
-
-    def _results(self, job: Job, threads: int) -> list[Result]:
-        problems = job.problems()
-        return job.with_shots(
-            [
-                self._result(problems, job.request, each, job.keys, threads)
-                for each in self._dynamics()
-            ]
-        )
-
-    def _result(
-        self,
-        problems: Problems,
-        request: Request,
-        dynamics: Dynamics,
-        keys: Callable[[], Keys],
-        threads: int,
-    ) -> Result:
-        """`keys` is called only if there is disorder."""
-        engine = choose_engine(self.engine, problems.graph, request)
-        solve = partial(engine.solve, request=request, dynamics=dynamics, threads=threads)
-        if self.disorder:
-            result: Result = Disordered(
-                self._realisations(problems, keys(), self._cost(problems.graph, request)), solve
-            )
-        else:
-            result = solve(problems)
-        return Misread(result, self.readout_error) if self.readout_error else result
-
-
-def _thread_shares(threads: int, chunks: int, cost: int) -> tuple[int, int]:
-    """Threads take whole chunks, unless there is one only or the problems are huge."""
-    outer = 1 if cost >= _HUGE else min(threads, chunks)
-    return outer, threads if outer == 1 else 1

@@ -53,6 +53,8 @@ class TrainingOutputs:
     "Save the model to this file."
     plot: Path | None = None
     "Draw the confusion matrix or the residuals to this PNG, PDF or SVG file."
+    loss_plot: Path | None = None
+    "Draw a trained encoder's losses to this file."
     no_baselines: bool = False
     "Skip the linear models."
     force: Force = False
@@ -97,21 +99,25 @@ def train_and_report(
     reading: DataOptions,
     options: ModelOptions,
 ) -> None:
-    start, out, plot = perf_counter(), outputs.out, outputs.plot
-    for path, kind in ((out, replacing.MODEL), (plot, replacing.PLOT)):
+    start, out, plot, loss_plot = perf_counter(), outputs.out, outputs.plot, outputs.loss_plot
+    for path, kind in ((out, replacing.MODEL), (plot, replacing.PLOT), (loss_plot, replacing.PLOT)):
         if path:
             check_writable(path, data, reading.test, options.schedule)
             replacing.check_replaceable(path, kind, outputs.force)
     from annealearn.models.files import save
     from annealearn.studies import training
 
-    if plot:
+    if plot or loss_plot:
         from annealearn.studies.plots import results, style
 
-        style.check_plot_name(plot)
-        if (out and out.resolve() == plot.resolve()) or not (reading.test_size or reading.test):
-            raise ValueError("--plot needs test rows, and a file other than --out's")
+        for path in filter(None, (plot, loss_plot)):
+            style.check_plot_name(path)
+    files = [path.resolve() for path in (out, plot, loss_plot) if path]
+    if len(set(files)) < len(files) or (plot and not (reading.test_size or reading.test)):
+        raise ValueError("--plot needs test rows, and each output a file other than the others'")
     dataset, described = reading.load(data)
+    if loss_plot and options.single_model(dataset, seed).training is None:
+        raise ValueError("--loss-plot needs --training-epochs or a trained preset")
     result = training.train(
         make_model(dataset), dataset, seed, reading.test_size, not outputs.no_baselines
     )
@@ -124,6 +130,8 @@ def train_and_report(
         style.save_figure(
             results.plot_residuals(result.y_test, result.predictions, dataset.target), plot
         )
+    if loss_plot:
+        style.save_figure(results.plot_losses(result.model), loss_plot)
     summary = result.summary | {"seconds": perf_counter() - start}
     if outputs.json:
         show_json(described | summary)

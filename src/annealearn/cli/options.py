@@ -79,7 +79,10 @@ class DataOptions(FileOptions):
 @Parameter(name="*", group=Group.create_ordered("The model"))
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    preset: Literal["paper-digits", "paper-mnist", "images", "hardware"] | None = None
+    preset: (
+        Literal["paper-digits", "paper-mnist", "images", "hardware", "trained", "trained-images"]
+        | None
+    ) = None
     "A ready-made model, in place of the default for tables."
     shape: str | None = None
     "What a row holds, for --preset images on flat rows: 28x28, 32x32x3, or a signal's length."
@@ -113,6 +116,8 @@ class ModelOptions:
     "ridge or softmax."
     epochs: str | None = None
     "For the softmax readout."
+    training_epochs: str | None = None
+    "Train the encoder's weights for up to this many epochs. 0 leaves them as drawn."
     tol: str | None = None
     "The largest total-variation error of a distribution."
     memory_gb: float | None = None
@@ -139,10 +144,9 @@ class ModelOptions:
 
         if self.preset is None:
             model = default_model(data)
-        elif self.preset == "images":
-            model = presets.images(self._image_shape(data))
         else:
-            model = getattr(presets, self.preset.replace("-", "_"))()
+            shape = [self._image_shape(data)] if self.preset.endswith("images") else []
+            model = getattr(presets, self.preset.replace("-", "_"))(*shape)
         if self.preset and data.task == "regression":
             model = presets.as_regressor(model)
         settings |= {"random_state": seed, "memory_gb": self.memory_gb}
@@ -161,7 +165,9 @@ class ModelOptions:
         if self.shape is None and data.image_shape is not None:
             return data.image_shape
         if not re.fullmatch(r"\d+([x,]\d+){0,2}", self.shape or ""):
-            raise ValueError("--preset images needs the shape of a row, such as --shape 28x28")
+            raise ValueError(
+                f"--preset {self.preset} needs the shape of a row, such as --shape 28x28"
+            )
         return tuple(map(int, re.split("[x,]", self.shape or "")))
 
 
@@ -174,5 +180,5 @@ def _value(name: str, text: str) -> Any:
         number = float(text)
     except ValueError:
         raise ValueError(f"--{name.replace('_', '-')} needs a number, got {text!r}") from None
-    is_count = name in ("qubits", "tiles", "shots", "realisations", "epochs")
+    is_count = name in ("qubits", "tiles", "shots", "realisations", "epochs", "training_epochs")
     return int(number) if is_count and number.is_integer() else number

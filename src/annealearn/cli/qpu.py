@@ -37,14 +37,29 @@ class Connection:
     "Split the reads over this many random spin-reversal transforms."
 
     def model(
-        self, data: "Dataset", seed: int, options: ModelOptions, budget: float | None
+        self,
+        data: "Dataset",
+        seed: int,
+        test_size: float,
+        options: ModelOptions,
+        budget: float | None,
     ) -> "AnnealModel":
+        """Any training happens here, once, on the simulator."""
         from annealearn.annealers.dwave.annealer import DWaveAnnealer
+        from annealearn.features.frozen import Frozen
+        from annealearn.models.stages import trained_encoder
+        from annealearn.studies.data import numeric
 
         model = options.single_model(data, seed)
         annealer = DWaveAnnealer.replacing(model.annealer, budget=budget, **vars(self))
         shots = model.shots if options.shots else model.shots or DEFAULT_SHOTS
-        return model.set_params(annealer=annealer, shots=shots)
+        model.set_params(annealer=annealer, shots=shots)
+        if model.training is None:
+            return model
+        parts = data.parts(seed, test_size)
+        X, _, y, _ = numeric(parts.arrays, needs_test=False)
+        encoder = trained_encoder(model, X, y, groups=parts.groups)
+        return model.set_params(encoder=Frozen(encoder), training=None)
 
 
 def _parts(data: "Dataset", seed: int, test_size: float) -> list[Any]:
@@ -97,7 +112,7 @@ def estimate(
     from annealearn import qpu
 
     dataset, _ = reading.load(data)
-    model = connection.model(dataset, seed, options, None)
+    model = connection.model(dataset, seed, reading.test_size, options, None)
     found = qpu.estimate(model, *_parts(dataset, seed, reading.test_size), nominal=nominal)
     show_result(asdict(found), as_json)
 
@@ -127,12 +142,13 @@ def run(
         The QPU seconds that everything in the record may add up to.
     """
     from annealearn.annealers.dwave.campaign import check_budget
+    from annealearn.models.settings import setting
     from annealearn.models.stages import check_model_settings
     from annealearn.qpu.planning import jobs_of
     from annealearn.qpu.records import summarise_record
 
     def prepare(dataset: "Dataset") -> "AnnealModel":
-        model = connection.model(dataset, seed, options, budget)
+        model = connection.model(dataset, seed, reading.test_size, options, budget)
         check_model_settings(model)
         annealer, jobs = jobs_of(model, *_parts(dataset, seed, reading.test_size))
         if connection.record.exists():
@@ -140,7 +156,7 @@ def run(
         # Training and test rows are priced together, so that the budget cannot end between them.
         if not annealer.is_recorded(*jobs):
             check_budget(cost := annealer.estimate(*jobs), budget)
-            if connection.record.exists() and options.tails is None:
+            if connection.record.exists() and not options.tails and setting(model.encoder, "tails"):
                 _check_not_paid_for(dataset, model, seed, reading.test_size, cost.problems)
             say(
                 f"Sending {cost.problems:,} problem(s) to {cost.solver}, for about {cost.seconds:.3g} s."

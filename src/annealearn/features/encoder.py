@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from annealearn.aliases import Array, Floats
+from annealearn.features.trainable import Trainable
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
+from annealearn.ising.requests import Refusal
 
 
 class Encoder(BaseEstimator):
@@ -36,6 +38,7 @@ class Encoder(BaseEstimator):
     """
 
     graph_: Graph
+    losses_: Floats  # after training: (epochs + 1, 2), on training and on validation rows
 
     def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         raise NotImplementedError
@@ -60,6 +63,21 @@ class Encoder(BaseEstimator):
     def pool(self, values: Floats) -> Floats:
         """A linear map from (rows · problems_per_row, n) to (rows · pooled_per_row, n)."""
         return values
+
+    def unpool(self, cotangents: Floats) -> Floats:
+        """The transpose of `pool`."""
+        return cotangents
+
+    def fitted(self, X: Array, y: ArrayLike | None) -> Encoder:
+        """The encoder that a model with these training rows uses."""
+        self.fit(X, y)
+        return self
+
+    def trainable(self, X: Array) -> Trainable:
+        """After `fit`, with the same rows."""
+        raise Refusal(
+            f"a {type(self).__name__} has no weights to train; use Tiles or Patches, or training=None"
+        )
 
     def inputs(self, X: Array) -> Floats:
         """(problems, inputs): the terms that carry data, without fields that are always zero."""

@@ -44,6 +44,7 @@ class Observable:
     finish : what then makes features of them
     unit : a feature's size in an ordinary distribution
     centre : its value in the uniform one, where every anneal starts
+    slope : that of `finish`, finite at 0 by a floor. None if `linear` is not known to be linear.
     """
 
     request: Request
@@ -53,6 +54,7 @@ class Observable:
     finish: Callable[[Floats], Floats] = np.asarray
     unit: float = 1.0
     centre: float = 0.0
+    slope: Callable[[Floats, float], Floats | float] | None = lambda values, floor: 1.0
 
 
 class CustomObservable(BaseEstimator):
@@ -112,6 +114,7 @@ class CustomObservable(BaseEstimator):
                 f"what the observable {name!r} returns", values(result)
             ),
             lambda: (f"{name}_{k}" for k in range(size)),
+            slope=None,
         )
 
     def _need(self, graph: Graph) -> tuple[Request, Callable[[Result], Array]]:
@@ -216,8 +219,12 @@ def _probabilities(
     def names() -> Iterable[str]:
         return (f"{prefix}_{x:0{qubits}b}" for prefix in prefixes for x in range(outcomes))
 
-    finish: Callable[[Floats], Floats] = np.sqrt if has_root else np.asarray
-    return Observable(request, len(prefixes) * outcomes, linear, names, finish, unit, unit)
+    plain = Observable(request, len(prefixes) * outcomes, linear, names, unit=unit, centre=unit)
+    return replace(plain, finish=np.sqrt, slope=_slope_of_root) if has_root else plain
+
+
+def _slope_of_root(values: Floats, floor: float) -> Floats:
+    return np.asarray(0.5 / np.sqrt(values + floor))
 
 
 def _correlations(sites: Integers) -> Observable:

@@ -17,6 +17,7 @@ from annealearn.aliases import Array, Floats, Integers
 from annealearn.compute.jit import kernel
 from annealearn.features.encoder import Encoder
 from annealearn.features.tiles import Tiles
+from annealearn.features.trainable import Trainable
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
@@ -83,8 +84,7 @@ class Patches(Encoder):
                 f"shape {tuple(self.shape)} needs rows of {math.prod(window.shape):,} values, "
                 f"but X has {X.shape[1]:,} columns"
             )
-        wanted = max(min(_PATCHES_TO_FIT, 2**24 // window.pixels.shape[1]) // len(window.pixels), 1)
-        sample = X[:: -(-len(X) // wanted)]
+        sample = window.sample(X)
         self.variance_ = float(sample.var(dtype=np.float64)) or 1.0
         self.window = self._make_window()
         self.tiles_: Tiles = clone(self._checked_tiles()).fit(self.window.cut(sample))
@@ -117,6 +117,15 @@ class Patches(Encoder):
         pooled = np.zeros((len(each), regions, each.shape[2]))
         _pool(each, self.window.pooling, pooled)
         return pooled.reshape(-1, values.shape[1])
+
+    def unpool(self, cotangents: Floats) -> Floats:
+        rows, regions = len(cotangents) // self.pooled_per_row, self.window.pooling.shape[1]
+        spread = self.window.pooling @ cotangents.reshape(rows, regions, -1)
+        return np.asarray(spread).reshape(-1, cotangents.shape[1])
+
+    def trainable(self, X: Array) -> Trainable:
+        tiles = self.tiles_.trainable(self.window.cut(self.window.sample(X)))
+        return replace(tiles, inputs=lambda rows: tiles.inputs(self.window.cut(rows)))
 
     @cached_property
     def window(self) -> _Window:
@@ -180,6 +189,11 @@ class _Window:
     pooling: Floats  # (positions, regions)
     variance_floor: float = 0.0  # 0 leaves the contrast alone
     level_gain: float = 1.0
+
+    def sample(self, rows: Array) -> Array:
+        """Enough of the rows to fit tiles on their patches."""
+        patches = min(_PATCHES_TO_FIT, 2**24 // self.pixels.shape[1])
+        return rows[:: -(-len(rows) // max(patches // len(self.pixels), 1))]
 
     def cut(self, rows: Array) -> Floats:
         if rows.shape[1] != math.prod(self.shape):

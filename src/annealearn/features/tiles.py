@@ -15,6 +15,7 @@ from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.features import components
 from annealearn.features.encoder import Encoder
+from annealearn.features.trainable import MOST_COMPONENTS, PullBack, Trainable, half_whitening
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
@@ -132,6 +133,7 @@ class Tiles(Encoder):
         else:
             weights = self._random_weights(X, centre, gain != 0, n_terms, random)
         self.weights_ = gain[:, None] * weights / self._full_scale(X, centre, weights)
+        self.biases_: Floats | None = None  # only training gives any
         self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
         return self
 
@@ -144,11 +146,43 @@ class Tiles(Encoder):
         return bool(self.fields)
 
     def problems(self, X: Array) -> Problems:
-        centred = components.centred(np.asarray(X), self.mean_, self.bounds_, self.tail_widths_)
-        terms = np.clip(self._projection()(centred), -1, 1)
+        projected = self._projection()(self._centred(X))
+        if self.biases_ is not None:
+            projected += self.biases_
+        return Problems.padded(self.graph_, self._terms(projected))
+
+    def trainable(self, X: Array) -> Trainable:
+        gain = components.robust_standardisation(X)[2] if self.standardize else np.ones(X.shape[1])
+        basis = half_whitening(X, self._centred, gain, self.n_components or MOST_COMPONENTS)
+        sample = self._centred(X[:: -(-len(X) // 4096)])
+        weights = np.asarray(
+            np.linalg.lstsq(sample @ basis, sample @ self.weights_, rcond=None)[0], np.float64
+        )
+        biases = np.zeros(weights.shape[1])
+
+        def inputs(rows: Array) -> tuple[Floats, PullBack]:
+            reduced = self._centred(rows) @ basis
+            projected = reduced @ weights + biases
+
+            def pull_back(by_terms: Floats) -> list[Floats]:
+                found = by_terms.reshape(projected.shape) * (self.gamma_ * (abs(projected) < 1))
+                return [reduced.T @ found, found.sum(axis=0)]
+
+            return self._terms(projected), pull_back
+
+        def keep() -> None:
+            self.weights_, self.biases_ = basis @ weights, biases.copy()
+
+        return Trainable([weights, biases], inputs, keep)
+
+    def _centred(self, rows: Array) -> Floats:
+        return components.centred(np.asarray(rows), self.mean_, self.bounds_, self.tail_widths_)
+
+    def _terms(self, projected: Floats) -> Floats:
+        terms = np.clip(projected, -1, 1)
         terms *= self.gamma_
         terms += self.offsets_
-        return Problems.padded(self.graph_, terms.reshape(-1, self.offsets_.size // self.n_tiles))
+        return terms.reshape(-1, self.offsets_.size // self.n_tiles)
 
     def _projection(self) -> FixedProduct:
         """Laid out for this processor on first use."""

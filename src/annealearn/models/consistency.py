@@ -63,6 +63,8 @@ def _check_features(features: AnnealFeatures) -> None:
     _floats("means", encoder.mean_, columns)
     _floats("projections", encoder.weights_, columns, n_terms)
     _floats("offsets", encoder.offsets_, n_terms)
+    if encoder.biases_ is not None:
+        _floats("biases", encoder.biases_, n_terms)
     if encoder.bounds_ is not None:
         _floats("bounds", encoder.bounds_, 2, columns)
     if encoder.tail_widths_ is not None:

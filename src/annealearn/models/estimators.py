@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from annealearn import checks
-from annealearn.aliases import Array
+from annealearn.aliases import Array, Floats
 from annealearn.annealers.base import Annealer
 from annealearn.datasets.copies import checked_groups
 from annealearn.features.encoder import Encoder
@@ -22,6 +22,7 @@ from annealearn.models import stages
 from annealearn.models.defaults import HasDefaultParts, part
 from annealearn.models.transformer import AnnealFeatures
 from annealearn.readouts.linear import checked_weights, encode_classes
+from annealearn.training.descent import Training
 
 
 class AnnealModel(HasDefaultParts):
@@ -34,6 +35,7 @@ class AnnealModel(HasDefaultParts):
         readout: Any = None,
         shots: int | None = None,
         scaling: str | None = "shared",
+        training: Training | None = None,
         memory_gb: float | None = None,
         random_state: Any = None,
     ) -> None:
@@ -43,8 +45,13 @@ class AnnealModel(HasDefaultParts):
         self.readout = readout
         self.shots = shots
         self.scaling = scaling
+        self.training = training
         self.memory_gb = memory_gb
         self.random_state = random_state
+
+    @property
+    def losses_(self) -> Floats:
+        return self.features_.encoder_.losses_
 
     def predict(self, X: ArrayLike) -> Array:
         """A class or value for each of (rows, columns)."""
@@ -59,7 +66,7 @@ class AnnealModel(HasDefaultParts):
         numbered = None if groups is None else checked_groups(groups, len(X))
 
         stages.check_refit(self, self)
-        pipeline = stages.plan_pipeline(self, X, y)
+        pipeline = stages.plan_pipeline(self, X, y, weights, numbered)
         pipeline, readout, score = stages.fit_readout(self, pipeline, X, y, weights, numbered)
 
         features = features_for(self)
@@ -114,6 +121,8 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
         As for `AnnealFeatures`.
     readout : classifier, optional
         ``RidgeClassifierReadout()`` by default. Any scikit-learn classifier will do.
+    training : Training, optional
+        Trains the encoder's weights first. By default they stay as they were drawn.
     class_weight : dict or "balanced", optional
     memory_gb : float, optional
         Training features beyond this go to a temporary file. By default 2, or half of what is free.
@@ -126,6 +135,8 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
     readout_ : classifier
     classes_ : array
     training_score_ : float
+    losses_ : (epochs + 1, 2)
+        With `training`: the loss on training and on validation rows, from before the first epoch.
 
     Examples
     --------
@@ -145,6 +156,7 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
         readout: Any = None,
         shots: int | None = None,
         scaling: str | None = "shared",
+        training: Training | None = None,
         class_weight: dict[Any, float] | str | None = None,
         memory_gb: float | None = None,
         random_state: Any = None,
@@ -156,6 +168,7 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
             readout=readout,
             shots=shots,
             scaling=scaling,
+            training=training,
             memory_gb=memory_gb,
             random_state=random_state,
         )
@@ -175,7 +188,7 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
         X : (rows, columns)
         y : (rows,)
         sample_weight : (rows,), optional
-            How much each row counts in the readout. The encoder and the scaler count all alike.
+            How much each row counts in the readout and in training. Scaling counts all alike.
         groups : (rows,), optional
             Labels of rows that belong together, such as one subject's. The ridge readout chooses
             its penalty by leaving out whole groups. Copies and near copies are found without it.

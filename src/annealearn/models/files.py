@@ -19,6 +19,7 @@ from annealearn.annealers.dwave.annealer import DWaveAnnealer
 from annealearn.annealers.measured import MeasuredAnnealer
 from annealearn.annealers.simulator import Simulator
 from annealearn.features.columns import ColumnEncoder
+from annealearn.features.frozen import Frozen
 from annealearn.features.patches import Patches
 from annealearn.features.scaler import Scaler
 from annealearn.features.tiles import Tiles
@@ -32,6 +33,7 @@ from annealearn.models.table_model import TableModel, core_of
 from annealearn.models.transformer import AnnealFeatures
 from annealearn.storage.archive import Archive, write_archive
 from annealearn.storage.replacing import MODEL, check_replaceable
+from annealearn.training.descent import Training
 
 FORMAT, VERSION = "annealearn model", 2
 
@@ -43,8 +45,10 @@ _FITTED: dict[type, str] = {
     Simulator: "",
     DWaveAnnealer: "solver_",
     MeasuredAnnealer: "training_ids_",
-    Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ offsets_",
-    Patches: "variance_ tiles_",
+    Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ biases_ offsets_ losses_",
+    Patches: "variance_ tiles_ losses_",
+    Frozen: "",
+    Training: "",
     ColumnEncoder: "names_ medians_ marked_ categories_",
     SoftmaxReadout: f"{_LINEAR} classes_",
     RidgeClassifierReadout: f"{_LINEAR} classes_ alpha_",

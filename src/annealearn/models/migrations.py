@@ -14,7 +14,7 @@ def _from_1(part: Part) -> None:
     if part["type"] == "Tiles":
         settings["tails"] = "clip"
         if fitted:
-            fitted["tail_widths_"] = None
+            fitted["tail_widths_"] = fitted["biases_"] = None
     if part["type"] == "AnnealFeatures":
         fitted["training_keys_"] = None
         if fitted["annealer_"]["type"] == "DWaveAnnealer":

@@ -12,6 +12,7 @@ from annealearn.ising.schedule import Schedule, schedule_or_linear
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
 from annealearn.models.defaults import default_parts, part
 from annealearn.models.estimators import AnnealModel
+from annealearn.training.descent import Training
 
 Model = TypeVar("Model", bound=AnnealModel)
 
@@ -37,7 +38,8 @@ def configure(model: Model, **settings: Any) -> Model:
     **settings
         The names of `set_params`, and these short ones: time, schedule, energy_scale, tol,
         disorder, realisations, readout_error, engine, n_jobs, scheduler, device, gamma, offset,
-        fields, tails, tiles, qubits, graph, readout ("ridge" or "softmax") and epochs.
+        fields, tails, tiles, qubits, graph, readout ("ridge" or "softmax"), its epochs, and
+        training_epochs, where 0 leaves the encoder untrained.
 
     Returns
     -------
@@ -100,6 +102,10 @@ def _apply(model: AnnealModel, name: str, value: Any) -> None:
             model.annealer,
             "schedule",
             schedule_or_linear(setting(model.annealer, "schedule")).scaled(value),
+        )
+    elif name == "training_epochs":
+        model.training = (
+            clone(model.training or Training()).set_params(epochs=value) if value else None
         )
     elif name == "epochs":
         _set(model.readout, name, value)

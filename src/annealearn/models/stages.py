@@ -18,6 +18,8 @@ from annealearn.features.store import memory_budget, open_store
 from annealearn.ising.problems import Problems
 from annealearn.models.defaults import part
 from annealearn.readouts.foreign import as_readout
+from annealearn.training.descent import Training, train_encoder
+from annealearn.training.losses import cross_entropy, squared_error
 
 SCALINGS = ("each", "shared", None)
 
@@ -50,7 +52,7 @@ def fit_encoder(model: Any, X: Array, y: Any) -> Encoder:
     check_feature_settings(model)
     encoder: Encoder = part(model, "encoder").for_shots(model.shots)
     with one_blas_thread():
-        encoder.fit(X, y)
+        encoder = encoder.fitted(X, y)
     problems, count = encoder.problems(X[:2]), len(X[:2]) * encoder.problems_per_row
     if not isinstance(problems, Problems) or (len(problems), problems.graph) != (
         count,
@@ -75,9 +77,27 @@ def join_pipeline(model: Any, encoder: Encoder) -> Pipeline:
     return pipeline
 
 
-def plan_pipeline(model: Any, X: Array, y: Any = None) -> Pipeline:
+def trained_encoder(
+    model: Any, X: Array, y: Any, weights: Array | None = None, groups: Array | None = None
+) -> Encoder:
+    """Fitted, and then trained if the model asks for that."""
+    encoder = fit_encoder(model, X, y)
+    if (training := getattr(model, "training", None)) is None:
+        return encoder
+    if not isinstance(training, Training):
+        raise TypeError(f"training must be a Training or None, got {training!r}")
+    if y is None:
+        raise ValueError("this model trains its encoder, so it needs the labels y")
+    loss = (cross_entropy if is_classifier(model) else squared_error)(np.asarray(y))
+    train_encoder(training, join_pipeline(model, encoder), X, loss, weights, groups)
+    return encoder
+
+
+def plan_pipeline(
+    model: Any, X: Array, y: Any = None, weights: Array | None = None, groups: Array | None = None
+) -> Pipeline:
     """All of fitting that measures nothing."""
-    pipeline = join_pipeline(model, fit_encoder(model, X, y))
+    pipeline = join_pipeline(model, trained_encoder(model, X, y, weights, groups))
     return replace(pipeline, annealer=pipeline.annealer.tightened_for(pipeline.job(X, "diagnosis")))
 
 

@@ -82,11 +82,11 @@ def _state(value: Any) -> object:
             if isinstance(settings[name], str | PathLike):
                 settings[name] = hashlib.sha256(Path(settings[name]).read_bytes()).hexdigest()
         if type(value).__module__.startswith("annealearn."):  # here, 2 and 2.0 mean the same
-            return {
+            settings = {
                 k: int(v) if isinstance(v, float) and v.is_integer() else v
                 for k, v in settings.items()
             }
-        # One that a function of the user's refers to may be fitted.
+        # A frozen encoder is fitted, and so may one be that a function of the user's refers to.
         return settings | {k: v for k, v in vars(value).items() if k.endswith("_")}
     with suppress(Exception):  # what pickle would keep
         reduced = value.__reduce_ex__(4)

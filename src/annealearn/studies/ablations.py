@@ -1,5 +1,8 @@
 """Stand-ins for the anneal that keep a model's encoder, pooling, scaling and readout."""
 
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -7,10 +10,12 @@ import numpy as np
 from sklearn.base import clone
 
 from annealearn.aliases import Array, Floats, Integers
-from annealearn.annealers.base import Annealer
+from annealearn.annealers.base import Annealer, Linearised
 from annealearn.compute.products import FixedProduct
 from annealearn.compute.streams import Keys
+from annealearn.compute.walsh import walsh_transform
 from annealearn.features.encoder import Encoder
+from annealearn.features.trainable import PullBack, Trainable
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 from annealearn.ising.requests import Refusal, Request
@@ -34,7 +39,7 @@ def thermal(model: AnnealModel, beta: float) -> AnnealModel:
 
 def classical_twin(model: AnnealModel, bias: float = 0.5) -> AnnealModel:
     """Random rectified features of each tile's inputs, as many as it has, with no shot noise."""
-    return configure(model, annealer=_Rectifier(bias), shots=None)
+    return configure(model, annealer=_Rectifier(bias), shots=None, training=None)
 
 
 class _Uncoupled(Encoder):
@@ -46,7 +51,7 @@ class _Uncoupled(Encoder):
         return self
 
     def fit(self, X: Array, y: Any = None) -> Self:
-        self.encoder_: Encoder = clone(self.encoder).fit(X, y)
+        self.encoder_: Encoder = clone(self.encoder).fitted(X, y)
         self.graph_ = Graph([], self.encoder_.graph_.n_qubits)
         # Uncoupled tiles for each coupled one.
         self.copies_ = int(-(-self.encoder_.inputs(X[:1]).shape[1] // self.graph_.n_qubits))
@@ -61,14 +66,35 @@ class _Uncoupled(Encoder):
         return self.encoder_.pooled_per_row * self.copies_
 
     def problems(self, X: Array) -> Problems:
-        inputs, qubits = self.encoder_.inputs(X), self.graph_.n_qubits
-        # The last tile is filled up with the first inputs again.
-        fields = inputs.take(range(self.copies_ * qubits), axis=1, mode="wrap")
-        return Problems(self.graph_, fields.reshape(-1, qubits))
+        return Problems(self.graph_, self._fields(self.encoder_.inputs(X)))
 
     def pool(self, values: Floats) -> Floats:
-        wide = values.reshape(-1, self.copies_ * values.shape[1])
-        return self.encoder_.pool(wide).reshape(-1, values.shape[1])
+        return self._across_copies(self.encoder_.pool, values)
+
+    def unpool(self, cotangents: Floats) -> Floats:
+        return self._across_copies(self.encoder_.unpool, cotangents)
+
+    def trainable(self, X: Array) -> Trainable:
+        coupled = self.encoder_.trainable(X)
+
+        def fields(rows: Array) -> tuple[Floats, PullBack]:
+            inputs, pull_back = coupled.inputs(rows)
+            uses = self._fields(np.eye(inputs.shape[1])).reshape(inputs.shape[1], -1).T
+            return self._fields(inputs), lambda found: pull_back(
+                found.reshape(len(inputs), -1) @ uses
+            )
+
+        return replace(coupled, inputs=fields)
+
+    def _fields(self, inputs: Floats) -> Floats:
+        """The last tile is filled up with the first inputs again."""
+        qubits = self.graph_.n_qubits
+        return inputs.take(range(self.copies_ * qubits), axis=1, mode="wrap").reshape(-1, qubits)
+
+    def _across_copies(self, apply: Callable[[Floats], Floats], values: Floats) -> Floats:
+        return apply(values.reshape(-1, self.copies_ * values.shape[1])).reshape(
+            -1, values.shape[1]
+        )
 
 
 class _StandIn(Annealer):
@@ -91,6 +117,20 @@ class _Thermal(_StandIn):
 
     def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
         return Distributions(problems.boltzmann(self.beta))
+
+    def for_training(self, tol: float) -> Annealer:
+        return copy(self)
+
+    def linearised(self, problems: Problems, seeds: Keys, with_fields: bool) -> list[Linearised]:
+        p, graph = problems.boltzmann(self.beta), problems.graph
+        bits = 1 << np.arange(graph.n_qubits)[::-1]
+        masks = np.r_[bits[graph.ends].sum(axis=1), bits[: graph.n_qubits * with_fields]]
+
+        def pull_back(cotangents: Floats) -> Floats:
+            by_energy = -self.beta * p * (cotangents - (p * cotangents).sum(axis=1, keepdims=True))
+            return walsh_transform(by_energy)[:, masks]
+
+        return [Linearised(p, pull_back)]
 
 
 class _Rectifier(_StandIn):

@@ -27,18 +27,30 @@ Metrics = dict[str, float | None]
 _MOST_QUBITS_ALWAYS_STORED = 12
 
 
+def anneal_key(model: AnnealModel) -> str:
+    """Equal for models that pose the same problems to the same annealer."""
+    trained_on = (
+        model.training,
+        model.shots,
+        model.observables,
+        getattr(model, "class_weight", None),
+    )
+    return fingerprint(model.encoder, model.annealer, model.training and trained_on)
+
+
 def score_all(
     models: Sequence[AnnealModel],
     split: Split,
     groups: Array | None,
     linear: dict[str, dict[str, float]],
 ) -> Iterator[Metrics]:
-    """The models must share their encoder's and annealer's settings.
+    """The models must have the same `anneal_key`.
 
     `linear` keeps the linear model's scores on this split, for use with other anneals.
     """
     X_train, X_test, y_train, y_test = split
-    encoder = stages.fit_encoder(models[0], X_train, y_train)
+    weights = row_weights(models[0], y_train)
+    encoder = stages.trained_encoder(models[0], X_train, y_train, weights, groups)
     pipelines = [stages.join_pipeline(model, encoder) for model in models]
     if pipelines[0].annealer.is_replay and len({pipeline.shots for pipeline in pipelines}) > 1:
         raise ValueError("all measured reads are always used, so shots cannot be swept")
@@ -67,7 +79,7 @@ def score_all(
             )
             ratios = ratios or _participation(trainer, pipeline.job(X_train, "diagnosis"))
             readout = stages.seeded_readout(model, pipeline.seed)
-            if (key := fingerprint(model.encoder, readout)) not in linear:
+            if (key := fingerprint(encoder, readout)) not in linear:
                 linear[key] = linear_on_components(encoder, readout, split) or {}
             yield {
                 "train_score": train_score,

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from annealearn.aliases import Array
+from annealearn.features.pipeline import Pipeline
 from annealearn.ising.requests import Refusal
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, stages
 from annealearn.models.defaults import part
@@ -50,6 +53,8 @@ def candidates(
             for bias, each in product((0.3, 1), strengths)
         ],
     }
+    if model.training is not None:  # a trained encoder is a small network, so its twin is one
+        del stand_ins["classical nonlinearity"]
     left_out = {}
     for name, (first, *_) in stand_ins.items():
         try:
@@ -60,15 +65,43 @@ def candidates(
         "anneal": anneals,
         **_classical(classifies, X, pipeline.size),
         **{name: settings for name, settings in stand_ins.items() if name not in left_out},
+        **({"trained network": networks(pipeline, X, y, classifies)} if model.training else {}),
         GUESS: [DummyClassifier() if classifies else DummyRegressor()],
     }
     return methods, left_out
 
 
-def _classical(classifies: bool, X: Array, width: int) -> dict[str, list[Any]]:
-    # Columns that share a range, as pixels do, are better left in their common unit.
+def networks(pipeline: Pipeline, X: Array, y: Array, classifies: bool) -> list[Any]:
+    """One hidden layer on the same components, with as many weights as the encoder and the readout."""
+    weights = pipeline.encoder.trainable(X).parameters
+    outputs = np.unique(y).size if classifies else 1
+    total = sum(each.size for each in weights) + (pipeline.size + 1) * outputs
+    inputs = max(min(len(weights[0]), X.shape[1], len(X) // 2), 1)
+    hidden = max(round((total - outputs) / (inputs + 1 + outputs)), 1)
+
+    def network(alpha: float, rate: float) -> Any:
+        settings = {"alpha": alpha, "learning_rate_init": rate, "max_iter": 100, "random_state": 0}
+        last = (
+            MLPClassifier([hidden], **settings)
+            if classifies
+            else TransformedTargetRegressor(
+                MLPRegressor([hidden], **settings), transformer=StandardScaler()
+            )
+        )
+        scaler = StandardScaler(with_std=not _shares_unit(X))
+        return make_pipeline(scaler, PCA(inputs, random_state=0), StandardScaler(), last)
+
+    return [network(alpha, rate) for rate, alpha in product((0.003, 0.02), (0.1, 0.003, 2))]
+
+
+def _shares_unit(X: Array) -> bool:
+    """Columns that share a range, as pixels do, are better left in their common unit."""
     ranges = np.ptp(X.astype(float), axis=0)
-    shares_unit = X.shape[1] >= 16 and np.mean(ranges == ranges.max()) > 0.4
+    return bool(X.shape[1] >= 16 and np.mean(ranges == ranges.max()) > 0.4)
+
+
+def _classical(classifies: bool, X: Array, width: int) -> dict[str, list[Any]]:
+    ranges, shares_unit = np.ptp(X.astype(float), axis=0), _shares_unit(X)
 
     def scaled(*steps: Any) -> Any:
         return make_pipeline(StandardScaler(with_std=not shares_unit), *steps)

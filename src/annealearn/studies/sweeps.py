@@ -28,7 +28,7 @@ from annealearn.models.stages import check_model_settings
 from annealearn.storage.database import Format, open_database
 from annealearn.storage.fingerprint import code_version, fingerprint
 from annealearn.studies.data import Data, as_dataset, default_model, numeric
-from annealearn.studies.replay import Metrics, score_all
+from annealearn.studies.replay import Metrics, anneal_key, score_all
 
 MOST_POINTS = 100_000
 METRICS = [
@@ -218,7 +218,7 @@ def _compute(
 ) -> Iterator[tuple[_Point, Metrics]]:
     anneals = defaultdict(list)
     for point in points:
-        anneals[fingerprint(point.model.encoder, point.model.annealer)].append(point)
+        anneals[anneal_key(point.model)].append(point)
     address = getattr(points[0].model.annealer, "scheduler", None) if points else None
     if address is None or len(anneals) == 1:  # a lone anneal is better shared out by rows
         linear: dict[str, dict[str, float]] = {}

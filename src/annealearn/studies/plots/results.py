@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from annealearn.aliases import Array
+from annealearn.models.table_model import pipeline_of
 from annealearn.studies.plots.style import COLOURS, MARKERS, band, literal, log_axis, panels
 
 if TYPE_CHECKING:
@@ -102,6 +103,37 @@ def _short(value: object) -> str:
     return (
         "exact" if value == np.inf else f"{value:g}" if isinstance(value, float) else literal(value)
     )
+
+
+def plot_losses(model: Any) -> Figure:
+    """The loss on training and on validation rows, epoch by epoch.
+
+    Parameters
+    ----------
+    model : a model that was fitted with `training`
+
+    Returns
+    -------
+    Matplotlib figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from annealearn import presets
+    >>> model = presets.trained().set_params(training__epochs=2).fit(*make_moons(50))
+    >>> plot_losses(model).axes[0].get_xlabel()
+    'Epoch'
+    """
+    if (losses := getattr(pipeline_of(model).encoder, "losses_", None)) is None:
+        raise ValueError("this model's encoder was not trained; fit it with training=Training()")
+    figure, (axes,) = panels()
+    for values, name, colour in zip(losses.T, ("Training", "Validation"), COLOURS, strict=False):
+        axes.plot(values, label=name, color=colour)
+    axes.axvline(losses[:, 1].argmin(), color="grey", linestyle=":", label="Kept")
+    axes.set(xlabel="Epoch", ylabel="Loss", ylim=0)
+    axes.locator_params("x", integer=True)
+    axes.legend(frameon=False)
+    return figure
 
 
 def plot_confusion(truth: Array, predicted: Array) -> Figure:

@@ -1,0 +1,216 @@
+"""An annealer made of an engine, with noise on top."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from annealearn import checks
+from annealearn.aliases import Floats
+from annealearn.annealers.base import (
+    Annealer,
+    Chunks,
+    Job,
+    Linearised,
+    Reduced,
+    Reducer,
+    chunks_of,
+)
+from annealearn.annealers.cluster import run_on_cluster
+from annealearn.annealers.noise import Disordered, Misread, Realisations, with_flips
+from annealearn.compute import streams
+from annealearn.compute.streams import Keys
+from annealearn.compute.threads import thread_count
+from annealearn.engines.base import Dynamics, Engine
+from annealearn.engines.choice import choose_engine
+from annealearn.ising.graph import Graph
+from annealearn.ising.problems import Problems
+from annealearn.ising.requests import (
+    DISTRIBUTION,
+    GRADIENT,
+    Refusal,
+    Request,
+)
+from annealearn.ising.results import Result
+from annealearn.ising.schedule import Schedule
+
+MOST_REALISATIONS = 10**6
+HUGE = 2**22  # numbers in one problem. From here threads share a problem, which saves memory.
+
+
+class Simulation(Annealer):
+    """The part of `Simulator` that runs a model's jobs."""
+
+    is_exact = True
+
+    def __init__(
+        self,
+        time: float | Sequence[float] = 3.0,
+        schedule: Schedule | None = None,
+        *,
+        tol: float = 1e-4,
+        disorder: float = 0.0,
+        realisations: int = 100,
+        disorder_seed: int = 0,
+        readout_error: float = 0.0,
+        engine: str | Engine = "auto",
+        n_jobs: int | None = -1,
+        scheduler: str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.time = time
+        self.schedule = schedule
+        self.tol = tol
+        self.disorder = disorder
+        self.realisations = realisations
+        self.disorder_seed = disorder_seed
+        self.readout_error = readout_error
+        self.engine = engine
+        self.n_jobs = n_jobs
+        self.scheduler = scheduler
+        self.device = device
+
+    def for_training(self, tol: float) -> Self:
+        """Each problem then meets one draw of the disorder, as on a chip, and a new one at each step."""
+        return copy(self).set_params(tol=tol, realisations=1, scheduler=None, device="cpu")
+
+    def linearised(self, problems: Problems, seeds: Keys, with_fields: bool) -> list[Linearised]:
+        self.check(problems.graph, GRADIENT)
+        return [
+            Linearised(
+                self._result(problems, DISTRIBUTION, dynamics, lambda: seeds, 1).distribution(),
+                partial(
+                    self._term_gradient,
+                    problems,
+                    dynamics=dynamics,
+                    with_fields=with_fields,
+                    keys=lambda: seeds,
+                ),
+            )
+            for dynamics in self._dynamics()
+        ]
+
+    def check(self, graph: Graph, request: Request) -> None:
+        super().check(graph, request)
+        if request.amplitudes and (self.disorder or self.readout_error):
+            raise Refusal(
+                "disorder and readout error leave no single state; set them to 0 for amplitudes, "
+                "or ask for probabilities"
+            )
+        choose_engine(self.engine, graph, request)
+
+    def check_settings(self) -> None:
+        thread_count(self.n_jobs)
+        checks.number("disorder", self.disorder)
+        checks.whole("realisations", self.realisations, most=MOST_REALISATIONS)
+        checks.whole("disorder_seed", self.disorder_seed, least=0, most=2**63)
+        checks.number("readout_error", self.readout_error, most=0.5)
+        self._dynamics()
+
+    def run(self, job: Job, reduce: Reducer[Reduced]) -> Chunks[Reduced]:
+        if self.scheduler is None:
+            return super().run(job, reduce)
+        self.check(job.graph, job.request)
+        on_worker = copy(self).set_params(scheduler=None, n_jobs=1)  # each thread takes a task
+        return run_on_cluster(self.scheduler, on_worker, job, reduce)
+
+    @property
+    def has_own_noise(self) -> bool:
+        return bool(self.disorder)
+
+    @property
+    def numerical_error(self) -> float:
+        return self.tol
+
+    def _dynamics(self) -> list[Dynamics]:
+        return [
+            Dynamics.checked(self.schedule, time, self.tol, self.device) for time in self.times()
+        ]
+
+    def _term_gradient(
+        self,
+        problems: Problems,
+        cotangents: Floats,
+        dynamics: Dynamics,
+        with_fields: bool,
+        keys: Callable[[], Keys],
+    ) -> Floats:
+        graph, engine = problems.graph, choose_engine(self.engine, problems.graph, GRADIENT)
+        has_fields = with_fields or bool(self.disorder)
+        solve = partial(
+            engine.gradient,
+            dynamics=dynamics,
+            with_fields=has_fields,
+            threads=thread_count(self.n_jobs),
+        )
+        return self._through_noise(solve, problems, cotangents, keys)[
+            :, : graph.n_edges + graph.n_qubits * with_fields
+        ]
+
+    def _through_noise(
+        self,
+        gradient: Callable[[Problems, Floats], Floats],
+        problems: Problems,
+        cotangents: Floats,
+        keys: Callable[[], Keys],
+    ) -> Floats:
+        if self.readout_error:
+            cotangents = with_flips(cotangents, self.readout_error)
+        cotangents = np.require(cotangents, np.float64, ["C", "W"])
+        if not self.disorder:
+            return gradient(problems, cotangents)
+        realisations = self._realisations(problems, keys(), 2**problems.graph.n_qubits)
+        return realisations.mean(lambda some, rows: gradient(some, cotangents[rows]))
+
+    def _realisations(self, problems: Problems, keys: Keys, cost: int) -> Realisations:
+        own = streams.split(keys, 1, label=2 * self.disorder_seed + 1)
+        return Realisations(problems, own, cost, self.disorder, self.realisations)
+
+    def _cost(self, graph: Graph, request: Request) -> int:
+        return max(
+            choose_engine(self.engine, graph, request).cost(graph, request), request.numbers(graph)
+        )
+
+    def _share_out(self, job: Job) -> tuple[list[slice], int, int]:
+        cost, threads = self._cost(job.graph, job.request), thread_count(self.n_jobs)
+        numbers = cost * len(self.times()) // (32 if self.device == "gpu" else 1)
+        chunks = chunks_of(job, numbers, threads, is_slow=bool(self.disorder))
+        return chunks, *thread_shares(threads, len(chunks), cost)
+
+    def _results(self, job: Job, threads: int) -> list[Result]:
+        problems = job.problems()
+        return job.with_shots(
+            [
+                self._result(problems, job.request, each, job.keys, threads)
+                for each in self._dynamics()
+            ]
+        )
+
+    def _result(
+        self,
+        problems: Problems,
+        request: Request,
+        dynamics: Dynamics,
+        keys: Callable[[], Keys],
+        threads: int,
+    ) -> Result:
+        """`keys` is called only if there is disorder."""
+        engine = choose_engine(self.engine, problems.graph, request)
+        solve = partial(engine.solve, request=request, dynamics=dynamics, threads=threads)
+        if self.disorder:
+            result: Result = Disordered(
+                self._realisations(problems, keys(), self._cost(problems.graph, request)), solve
+            )
+        else:
+            result = solve(problems)
+        return Misread(result, self.readout_error) if self.readout_error else result
+
+
+def thread_shares(threads: int, chunks: int, cost: int) -> tuple[int, int]:
+    """Threads take whole chunks, unless there is one only or the problems are huge."""
+    outer = 1 if cost >= HUGE else min(threads, chunks)
+    return outer, threads if outer == 1 else 1

@@ -1,0 +1,1 @@
+"""Training an encoder through the anneal, together with a linear readout."""
