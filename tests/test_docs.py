@@ -22,6 +22,8 @@ def examples(page):
 def test_examples(page, cli, tmp_path, monkeypatch):
     if page.name in ("qpu.md", "your-own-parts.md"):
         pytest.importorskip("dwave.system")
+    if page.name == "training.md":
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     iris = load_iris(as_frame=True)
     iris.data.assign(species=iris.target_names[iris.target]).to_csv("plants.csv", index=False)

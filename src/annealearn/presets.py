@@ -182,9 +182,9 @@ def trained(
     return hardware(tiles, shots, random_state, chip).set_params(
         encoder__gamma=1.0,
         encoder__offset=0.0,
-        encoder__standardize=True,
         encoder__n_components=100,
         encoder__whiten=0.5,
+        readout=SoftmaxReadout(),
         training=Training(),
     )
 

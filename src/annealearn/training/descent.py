@@ -59,11 +59,11 @@ class Training(BaseEstimator):
 
     def __init__(
         self,
-        epochs: int = 30,
+        epochs: int = 20,
         *,
         batch_size: int = 256,
         learning_rate: float = 0.03,
-        weight_decay: float = 0.01,
+        weight_decay: float = 0.05,
         validation: float = 0.1,
         patience: int = 10,
         tol: float = 1e-2,
