@@ -217,12 +217,14 @@ def test_a_model_from_another_labs_shots_scores_as_a_direct_one(digits, kind, tm
         clone(model).set_params(shots=10).fit(X_train, y_train)
 
 
-def test_export_and_import_on_the_command_line(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("epochs", [0, 2])
+def test_export_and_import_on_the_command_line(cli, tmp_path, monkeypatch, epochs):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame(X, columns=["a", "b"]).assign(label=np.where(Y, "p", "q"))
     table.to_csv("x.csv", index=False)
     table.assign(a=table["a"] + 0.01).to_csv("new.csv", index=False)
     train = ["train", "x.csv", "--tiles", 4, "--shots", 2000, "--json", "--out", "m"]
+    train += ["--training-epochs", epochs]
     direct = json.loads(cli(*train).out)
     for name in ("x", "new"):
         cli("export", "m", f"{name}.csv", "--out", f"{name}.npz")

@@ -49,6 +49,8 @@ def describe_model(model: Any) -> dict[str, Any]:
         "observables": pipeline.wanted,
         "features": pipeline.size,
     }
+    if hasattr(encoder, "losses_"):
+        found["encoder_trained_for_epochs"] = int(encoder.losses_[:, 1].argmin())
     found |= annealer.describe()
     if hasattr(core, "readout_"):
         found |= {"readout": _one_line(core.readout_), "training_score": core.training_score_}

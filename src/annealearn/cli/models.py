@@ -84,9 +84,13 @@ def train(
 
     def make_model(dataset: "Dataset") -> "AnnealModel":
         from annealearn.annealers.measured import MeasuredAnnealer
+        from annealearn.studies.training import with_encoder_trained
 
         model = options.single_model(dataset, seed)
-        return model if measured is None else model.set_params(annealer=MeasuredAnnealer(measured))
+        if measured is None:
+            return model
+        model = with_encoder_trained(model, dataset, seed, reading.test_size)
+        return model.set_params(annealer=MeasuredAnnealer(measured))
 
     train_and_report(data, make_model, seed, outputs, reading, options)
 

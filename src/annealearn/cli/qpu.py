@@ -44,22 +44,14 @@ class Connection:
         options: ModelOptions,
         budget: float | None,
     ) -> "AnnealModel":
-        """Any training happens here, once, on the simulator."""
         from annealearn.annealers.dwave.annealer import DWaveAnnealer
-        from annealearn.features.frozen import Frozen
-        from annealearn.models.stages import trained_encoder
-        from annealearn.studies.data import numeric
+        from annealearn.studies.training import with_encoder_trained
 
         model = options.single_model(data, seed)
         annealer = DWaveAnnealer.replacing(model.annealer, budget=budget, **vars(self))
         shots = model.shots if options.shots else model.shots or DEFAULT_SHOTS
-        model.set_params(annealer=annealer, shots=shots)
-        if model.training is None:
-            return model
-        parts = data.parts(seed, test_size)
-        X, _, y, _ = numeric(parts.arrays, needs_test=False)
-        encoder = trained_encoder(model, X, y, groups=parts.groups)
-        return model.set_params(encoder=Frozen(encoder), training=None)
+        model.set_params(shots=shots)
+        return with_encoder_trained(model, data, seed, test_size).set_params(annealer=annealer)
 
 
 def _parts(data: "Dataset", seed: int, test_size: float) -> list[Any]:

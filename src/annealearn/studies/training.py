@@ -11,10 +11,11 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from annealearn.aliases import Array
 from annealearn.datasets.dataset import Dataset
+from annealearn.features.frozen import Frozen
 from annealearn.measures.participation import participation
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.predicting import warn_of_unseen
-from annealearn.models.stages import seeded_readout
+from annealearn.models.stages import seeded_readout, trained_encoder
 from annealearn.models.table_model import TableModel
 from annealearn.studies.baselines import linear_on_components, tuned_linear
 from annealearn.studies.data import numeric
@@ -88,3 +89,15 @@ def train(
         for baseline, scores in found.items():
             summary |= {f"{baseline}_{part}_{name}": x for part, x in (scores or {}).items()}
     return Training(fitted, y_test, predictions, summary)
+
+
+def with_encoder_trained(
+    model: AnnealModel, data: Dataset, seed: int, test_size: float
+) -> AnnealModel:
+    """In place: trains and freezes the encoder now, so that any annealer can take over in `train`."""
+    if model.training is None:
+        return model
+    parts = data.parts(seed, test_size)
+    X, _, y, _ = numeric(parts.arrays, needs_test=False)
+    encoder = trained_encoder(model, X, y, groups=parts.groups)
+    return model.set_params(encoder=Frozen(encoder), training=None)
