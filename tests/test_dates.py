@@ -2,18 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from annealearn import load_dataset
+from annealearn import AnnealClassifier, Tiles, compare, load_dataset
 
 ROWS = 240
 DAYS, MONTHS = (pd.date_range("1965-01-04", periods=ROWS, freq=step) for step in ("D", "MS"))
 HOURS = pd.date_range("2021-11-20", periods=ROWS, freq="h")
 
 
-def held_out(rng, is_shuffled=True, **columns):
+def held_out(rng, is_shuffled=True, ignore=(), **columns):
     """The rows that the default split holds out, by their place in time."""
     table = pd.DataFrame({**columns, "noise": rng.normal(size=ROWS), "y": np.arange(ROWS) + 0.5})
     (table.sample(frac=1, random_state=0) if is_shuffled else table).to_csv("t.csv", index=False)
-    return sorted(load_dataset("t.csv", task="regression").split()[3].astype(int))
+    return sorted(load_dataset("t.csv", task="regression", ignore=ignore).split()[3].astype(int))
 
 
 LATEST = list(range(180, ROWS))
@@ -55,6 +55,10 @@ def test_the_column_that_dates_the_rows_is_chosen(rng):
     assert held_out(rng, **others, visit=HOURS.strftime("%F %H:%M")) == LATEST
 
 
+def test_a_time_counts_even_if_it_is_no_input(rng):
+    assert held_out(rng, ignore=["time"], time=1.7e9 + np.arange(ROWS) ** 2) == LATEST
+
+
 def test_a_log_may_pass_midnight(rng):
     clock = pd.date_range("2021-01-01 22:00", periods=ROWS, freq="min").strftime("%H:%M")
     assert held_out(rng, False, time=clock) == LATEST
@@ -67,3 +71,19 @@ def test_durations_and_versions_are_no_dates(rng):
         "lap": [f"{24 + k // 60}:{k % 60:02}" for k in range(ROWS)],
     }
     assert min(held_out(rng, **columns)) < 30
+
+
+@pytest.mark.slow
+def test_compare_needs_no_dates_beside_given_test_rows_and_takes_two_groups(rng):
+    dates = [f"{1 + k % 12:02}/{1 + k // 12:02}/2021" for k in range(96)]
+    table = pd.DataFrame({"who": np.arange(96) % 2, "a": rng.normal(size=96), "date": dates})
+    for name, scale in (("train.csv", 1), ("test.csv", 1.1)):
+        table.assign(a=scale * table.a, label=table.a > 0).to_csv(name, index=False)
+    for reading in ({"group": "who"}, {"test": "test.csv"}):
+        found = compare(
+            load_dataset("train.csv", **reading),
+            AnnealClassifier(Tiles(n_tiles=1)),
+            splits=2,
+            n_jobs=1,
+        )
+        assert found.table.score["anneal"] > 0.8

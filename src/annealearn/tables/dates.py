@@ -46,6 +46,9 @@ def is_named_as_date(name: str) -> bool:
 def is_time_column(name: str, values: Array, is_left_out: bool) -> bool:
     """Dates or months, times of day that are no categories, or numbers named as a time."""
     is_dated, is_timed = is_named_as_date(name), name_key(name) == "time"
+    if is_dated or is_timed:
+        with suppress(ValueError):  # a column that is no input comes as text
+            values = np.asarray(pd.to_numeric(values), np.float64)
     if values.dtype.kind == "f":
         if not (is_dated or is_timed):
             return False
