@@ -206,9 +206,9 @@ def trained_images(
     Examples
     --------
     >>> trained_images((28, 28)).training.epochs
-    6
+    3
     """
-    return images(shape, shots, random_state).set_params(training=Training(6, batch_size=64))
+    return images(shape, shots, random_state).set_params(training=Training(3, batch_size=64))
 
 
 def as_regressor(model: AnnealClassifier) -> AnnealRegressor:
