@@ -116,7 +116,14 @@ def more(split, plot):
 
 
 def patches(split, plot):
-    timed({"Trained patches": presets.trained_images((28, 28), random_state=0)}, split)
+    """On the first 10,000 training images."""
+    drawn = presets.images((28, 28), random_state=0)
+    models = {
+        "Trained patches": presets.trained_images((28, 28), random_state=0),
+        "Drawn patches": drawn,
+        "Their classical twin": ablations.classical_twin(drawn),
+    }
+    timed(models, (split[0][:10_000], split[1], split[2][:10_000], split[3]))
 
 
 def on_the_local_qpu(split, plot):

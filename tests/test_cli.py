@@ -180,7 +180,7 @@ def test_one_class_and_a_class_with_one_row(plants, cli):
     ],
 )
 def test_errors_are_one_line_before_any_training(plants, cli, monkeypatch, options, code, message):
-    monkeypatch.delattr("annealearn.Simulator.run")
+    monkeypatch.setattr("annealearn.Simulator.run", None)
     printed = cli("train", "plants.csv", "--target", "species", *options.split(), code=code)
     assert printed.out == ""
     assert message in printed.err.splitlines()[-1]

@@ -27,7 +27,7 @@ _NUMBERS_FOR_PARTICIPATION = 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingReport:
     """A fitted model, its test predictions, and the figures that `annealearn train` prints."""
 
     model: AnnealModel | TableModel
@@ -42,7 +42,7 @@ def train(
     seed: int = 0,
     test_size: float = 0.25,
     baselines: bool = True,
-) -> Training:
+) -> TrainingReport:
     start = perf_counter()
     parts = data.parts(seed, test_size)
     X_train, X_test, y_train, y_test = split = parts.arrays
@@ -88,7 +88,7 @@ def train(
         }
         for baseline, scores in found.items():
             summary |= {f"{baseline}_{part}_{name}": x for part, x in (scores or {}).items()}
-    return Training(fitted, y_test, predictions, summary)
+    return TrainingReport(fitted, y_test, predictions, summary)
 
 
 def with_encoder_trained(
