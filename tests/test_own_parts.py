@@ -73,6 +73,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_part_goes_through_fit_sweep_compare_and_diagnostics(name):
     model, grid = MODELS[name]()
     assert model.fit(X[:60], Y[:60]).score(X[60:], Y[60:]) >= 0.75
@@ -253,6 +254,7 @@ def test_sweep_keys_follow_a_users_code_and_what_it_reads():
     assert fingerprint(Graph.ring(200)) != fingerprint(Graph([*Graph.chain(200).edges, (5, 9)]))
 
 
+@pytest.mark.slow
 def test_an_edit_in_any_folder_changes_the_code_version(tmp_path):
     root = shutil.copytree(
         Path(annealearn.__file__).parent,
@@ -314,6 +316,7 @@ def test_a_point_of_a_sweep_does_not_depend_on_the_others():
     assert alone.test_score[0] == beside.test_score[0]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_a_large_noisy_graph_builds_no_distribution():
     pairs, noisy = Graph([(2 * k, 2 * k + 1) for k in range(20)]), Simulator(readout_error=0.05)
     model = AnnealClassifier(Tiles(pairs, 1), noisy, observables="local")

@@ -65,6 +65,7 @@ def test_second_derivatives_and_wrong_shapes_are_refused():
         layers.AnnealLayer(RING)(terms(3))
 
 
+@pytest.mark.slow
 def test_the_core_does_not_import_torch():
     code = "import sys; from annealearn import *; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -92,6 +92,7 @@ def test_nothing_is_learned_from_noise_even_with_repeats(rng):
     assert model.score(X[150:], y[150:]) > -0.15
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_model_on_any_threads_and_after_saving(digits):
     X, new, y, _ = digits
     noisy = configure(small(), disorder=0.05, realisations=2)

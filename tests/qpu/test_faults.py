@@ -101,6 +101,7 @@ def test_spent_quota(qpu):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+@pytest.mark.slow
 def test_sigkill_at_each_stage(qpu):
     np.savez("data.npz", X=X, y=X[:, 0] > 0)
     command = [

@@ -64,6 +64,7 @@ def test_a_standard_anneal_has_the_right_bits_even_in_its_first_reads(qpu, spin_
     assert len(qpu.accepted) == sent
 
 
+@pytest.mark.slow
 def test_digits_from_the_command_line(cli):
     with LocalQPU() as qpu:
         options = ["digits", "--preset", "paper-digits", "--config-file", qpu.config_file, "--json"]
@@ -157,6 +158,7 @@ def test_the_qpu_conforms(qpu):
 
 
 @pytest.mark.parametrize("topology", ["pegasus", "zephyr"])
+@pytest.mark.slow
 def test_chains_and_lattices_lie_on_working_couplers(topology):
     with LocalQPU(topology) as qpu:
         chip = working_graph(config_file=qpu.config_file)
@@ -167,6 +169,7 @@ def test_chains_and_lattices_lie_on_working_couplers(topology):
 
 
 @pytest.mark.parametrize("is_chain", [False, True])
+@pytest.mark.slow
 def test_a_graph_of_two_thousand_qubits_on_the_qpu(qpu, is_chain):
     chip = working_graph(config_file=qpu.config_file)
     layout = chip.subgraph(chip.qubits[np.arange(chip.qubits.size) % 2800 < 1000][:2000])

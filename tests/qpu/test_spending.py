@@ -59,6 +59,7 @@ def test_a_budget_may_be_withdrawn_at_any_level_and_a_refit_needs_its_record(qpu
     assert len(qpu.accepted) == 1
 
 
+@pytest.mark.slow
 def test_a_budget_holds_across_workers(qpu):
     model = presets.paper_digits(shots=100)
     model.set_params(
