@@ -43,9 +43,8 @@ def check_model_settings(model: Any) -> None:
 
 def check_refit(fitted: Any, settings: Any) -> None:
     """A model that was fitted before may know a reason not to measure its rows again."""
-    features = getattr(getattr(fitted, "model_", fitted), "features_", None)
-    if features is not None:
-        features.annealer_.check_refit(settings.annealer)
+    if hasattr(fitted, "features_"):
+        fitted.features_.annealer_.check_refit(settings.annealer)
 
 
 def fit_encoder(model: Any, X: Array, y: Any) -> Encoder:

@@ -58,7 +58,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """As `AnnealClassifier.fit`."""
-        stages.check_refit(self, self.model)
+        stages.check_refit(core_of(self), self.model)
         self.columns_ = ColumnEncoder().fit(X)
         rows = self.columns_.transform(X)
         self.model_: AnnealModel = clone(self.model).fit(rows, y, sample_weight, groups)
