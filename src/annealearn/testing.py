@@ -159,7 +159,7 @@ def _questions(
 def _distributions(annealer: Annealer, job: Job) -> Floats:
     """After checking that each result agrees with itself."""
 
-    def checked(results: list[Result]) -> Floats:
+    def checked(results: list[Result], rows: Array) -> Floats:
         _require(len(results) == len(annealer.times()), "it needs one result for each time")
         p, request = results[0].distribution(), job.request
         _require(p.shape[1:] == (2**job.graph.n_qubits,), f"distributions have shape {p.shape}")

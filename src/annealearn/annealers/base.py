@@ -22,8 +22,8 @@ from annealearn.ising.requests import Refusal, Request
 from annealearn.ising.results import Result
 
 Reduced = TypeVar("Reduced")
-# Takes the results of some whole rows, one for each anneal time. It runs where they were made.
-Reducer = Callable[[list[Result]], Reduced]
+# Takes a result for each anneal time, and the rows that they are of. It runs where they were made.
+Reducer = Callable[[list[Result], Array], Reduced]
 Chunks = Iterator[tuple[slice, Reduced]]
 Purpose = Literal["training", "prediction", "diagnosis"]
 
@@ -157,7 +157,7 @@ class Annealer(BaseEstimator):
         if len(chunks) > 1:
             reuse_freed_memory()
         found = map_threads(
-            lambda rows: reduce(self._results(job.part(rows), inner)), chunks, outer
+            lambda rows: reduce(self._results(job.part(rows), inner), job.rows[rows]), chunks, outer
         )
         return zip(chunks, found, strict=True)
 

@@ -82,9 +82,9 @@ class MeasuredAnnealer(Annealer):
             if abs(posed.terms - job.part(some).problems().terms).max() > SAME_TERMS:
                 raise ValueError(
                     "these rows were measured with other couplings. Use the settings, shots, "
-                    "training rows and seed of the model that exported them"
+                    "training rows and seed of the model that exported them, as frozen(model) does"
                 )
-            yield some, reduce([_result(arrays, own)])
+            yield some, reduce([_result(arrays, own)], job.rows[some])
 
     def _checked_arrays(self, job: Job) -> Mapping[str, Array]:
         if (source := self.measurements) is None:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from annealearn.datasets.dataset import Dataset
-from annealearn.models.table_model import TableModel, core_of, pipeline_of
+from annealearn.models.table_model import TableModel, core_of, named_importances, pipeline_of
 
 
 def describe_data(data: Dataset) -> dict[str, Any]:
@@ -51,6 +51,8 @@ def describe_model(model: Any) -> dict[str, Any]:
     }
     if hasattr(encoder, "losses_"):
         found["encoder_trained_for_epochs"] = int(encoder.losses_[:, 1].argmin())
+    if encoder.adapted_ is not None and hasattr(core, "readout_"):
+        found |= {"linear_share": core.linear_share_, "importances": named_importances(model)}
     found |= annealer.describe()
     if hasattr(core, "readout_"):
         found |= {"readout": _one_line(core.readout_), "training_score": core.training_score_}

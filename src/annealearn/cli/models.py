@@ -168,6 +168,10 @@ def _show_scores(summary: dict[str, Any]) -> None:
     show(
         f"Rows: {summary['train_rows']:,} to train, {summary['test_rows']:,} to test ({summary['held_out']})"
     )
+    if importances := summary.get("importances"):
+        leading = [f"{name} {share:.0%}" for name, share in [*importances.items()][:5]]
+        show(f"Columns that count most: {', '.join(leading)}")
+        show(f"Linear part, which bypasses the anneal: {summary['linear_share']:.0%} of the fit")
     if logarithm := summary.get("log_participation_per_qubit"):
         show(f"ln(participation ratio) for each qubit: {logarithm:.3f}, of at most 0.693")
     if ratio := summary.get("mean_participation_ratio"):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from annealearn.aliases import Array, Floats
+from annealearn.features.adaptable import Adaptable, Adapted
 from annealearn.features.trainable import Trainable
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
@@ -39,6 +40,7 @@ class Encoder(BaseEstimator):
 
     graph_: Graph
     losses_: Floats  # after training: (epochs + 1, 2), on training and on validation rows
+    adapted_: Adapted | None = None
 
     def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         raise NotImplementedError
@@ -78,6 +80,19 @@ class Encoder(BaseEstimator):
         raise Refusal(
             f"a {type(self).__name__} has no weights to train; use Tiles or Patches, or training=None"
         )
+
+    @property
+    def adapts(self) -> bool:
+        """Whether a model should adapt it to the labels, through `adaptable`."""
+        return False
+
+    def adaptable(self, X: Array) -> Adaptable:
+        """After `fit`, with the same rows."""
+        raise NotImplementedError
+
+    def standardised(self, X: Array) -> Floats:
+        """The columns as a readout sees them, if adapting found that it should."""
+        raise NotImplementedError
 
     def inputs(self, X: Array) -> Floats:
         """(problems, inputs): the terms that carry data, without fields that are always zero."""

@@ -49,7 +49,12 @@ class Pipeline:
     def size(self) -> int:
         """How many features a row has."""
         each = sum(observable.size for observable in self.observables)
-        return len(self.annealer.times()) * self.encoder.pooled_per_row * each
+        return len(self.annealer.times()) * self.encoder.pooled_per_row * each + self.direct
+
+    @property
+    def direct(self) -> int:
+        """How many of them, at the end, are the row's own columns."""
+        return 0 if self.encoder.adapted_ is None else self.encoder.adapted_.direct.size
 
     def names(self) -> list[str]:
         names = [name for observable in self.observables for name in observable.names()]
@@ -57,7 +62,7 @@ class Pipeline:
             names = [f"tile{tile}_{name}" for tile in range(tiles) for name in names]
         if len(times := self.annealer.times()) > 1:
             names = [f"time{time:g}_{name}" for time in times for name in names]
-        return names
+        return names + [f"column{column}" for column in range(self.direct)]
 
     def job(self, rows: Array, purpose: Purpose = "prediction") -> Job:
         """What the annealer is asked for these rows."""
@@ -85,7 +90,12 @@ class Pipeline:
     ) -> Chunks[Array]:
         """Some rows at a time. `afterwards` runs on each chunk where it was made."""
         reducer = _Reducer(
-            self.encoder, self.observables, self.scaling is not None, self.scaler, afterwards
+            self.encoder,
+            self.observables,
+            self.direct,
+            self.scaling is not None,
+            self.scaler,
+            afterwards,
         )
         with progress.task("Annealing", len(job.rows)) as done:
             for some, block in self.annealer.run(job, reducer):
@@ -108,8 +118,13 @@ class Pipeline:
 
     def _scaler(self, moments: Moments) -> Scaler:
         units = np.concatenate([np.full(each.size, each.unit) for each in self.observables])
-        units = np.tile(units, self.size // units.size)
-        noise = units * self.annealer.numerical_error
+        units = np.tile(units, (annealed := self.size - self.direct) // units.size)
+        noise = np.r_[units * self.annealer.numerical_error, np.zeros(self.direct)]
+        if (adapted := self.encoder.adapted_) is not None:
+            times = len(self.annealer.times())
+            by_tile = adapted.emphasis.repeat(annealed // times // adapted.emphasis.size)
+            emphasis = np.r_[np.tile(by_tile, times), adapted.direct]
+            units = np.r_[units, np.ones(self.direct)] / emphasis.clip(min=1e-12)
         return moments.scaler(noise, units if self.scaling == "shared" else None)
 
 
@@ -119,11 +134,12 @@ class _Reducer:
 
     encoder: Encoder
     observables: list[Observable]
+    direct: int
     is_centred: bool
     scaler: Scaler | None
     afterwards: Callable[[Singles], Array] | None
 
-    def __call__(self, results: list[Result]) -> Array:
+    def __call__(self, results: list[Result], rows: Array) -> Array:
         pooled = [
             [x.finish(self.encoder.pool(x.linear(result))) for x in self.observables]
             for result in results
@@ -132,16 +148,17 @@ class _Reducer:
             self.encoder.pooled_per_row,
             np.cumsum([x.size for x in self.observables]).tolist(),
         )
-        features = np.empty(
-            (len(pooled[0][0]) // tiles, len(results), tiles, stops[-1]), np.float32
-        )
+        annealed = len(results) * tiles * stops[-1]
+        flat = np.empty((len(rows), annealed + self.direct), np.float32)
+        features = flat[:, :annealed].reshape(len(rows), len(results), tiles, stops[-1], copy=False)
         for time, found in enumerate(pooled):
             for observable, values, stop in zip(self.observables, found, stops, strict=True):
                 out = features[:, time, :, stop - observable.size : stop]
                 # Subtracting before the cast keeps a short anneal's faint signal.
                 centre = observable.centre * self.is_centred
                 np.subtract(values.reshape(out.shape), centre, out=out, casting="same_kind")
-        flat = features.reshape(len(features), -1)
+        if self.direct:
+            flat[:, annealed:] = self.encoder.standardised(rows)
         if self.scaler is not None:
             self.scaler.apply(flat)
         return flat if self.afterwards is None else self.afterwards(flat)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +10,22 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from annealearn import checks
-from annealearn.aliases import Array, Floats
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.compute.matrices import product
 from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.features import components
+from annealearn.features.adaptable import Adaptable
 from annealearn.features.encoder import Encoder
+from annealearn.features.families import DEVIATIONS, FAMILIES, SHARES, draw_tiles, families_of
 from annealearn.features.trainable import MOST_COMPONENTS, PullBack, Trainable, half_whitening
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
 
-PROJECTIONS = ("mixed", "dense", "principal")
+PROJECTIONS = ("mixed", "dense", "principal", "adaptive")
 MOST_TILES = 100_000
-# A random projection is clipped this many standard deviations out.
-_DEVIATIONS = 2.5
+_ADAPTIVE_GAMMA = 3.0
+_REACH = 4  # a column that had no tail in training stays linear this much further out
 
 
 class Tiles(Encoder):
@@ -33,12 +36,15 @@ class Tiles(Encoder):
     graph : Graph, optional
         One tile's graph. A chain of six qubits by default.
     n_tiles : int
-    projection : {"mixed", "dense", "principal"}
+    projection : {"mixed", "dense", "principal", "adaptive"}
         "dense" gives each term a random direction. "mixed" does so for half the tiles, and shows
         each other tile a random few of the columns. "principal" is the paper's: one principal
         component for each term in turn, divided by its largest training magnitude.
+        "adaptive" mixes tiles from nearly linear to rough. A classifier or regressor then learns
+        which of them and which columns count, and whether the readout should see the columns too.
     gamma : float, optional
         The strength of the data. By default it rises as shots get fewer, to stay above the noise.
+        With "adaptive" it is that of the strongest tiles, and 3 by default.
     offset : float
         Each term gets a constant from U[-offset, offset).
     fields : bool
@@ -61,6 +67,8 @@ class Tiles(Encoder):
     >>> Tiles(Graph.chain(3), n_tiles=2).fit(X).problems(X).terms.shape
     (100, 5)
     """
+
+    strengths_: Floats | None = None  # each tile's share of gamma, if they differ
 
     def __init__(
         self,
@@ -103,14 +111,14 @@ class Tiles(Encoder):
         )
 
     def for_shots(self, shots: int | None) -> Self:
-        self.gamma = default_gamma(shots) if self.gamma is None else self.gamma
+        self.gamma = self._gamma(shots)
         return self
 
     def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         X = np.asarray(X)
         self.graph_ = Graph.chain(6) if self.graph is None else self.graph
         n_terms = self._checked_terms(X.shape[1])
-        self.gamma_ = default_gamma(None) if self.gamma is None else float(self.gamma)
+        self.gamma_ = float(self._gamma(None))
         self.bounds_: Floats | None
         self.tail_widths_: Floats | None = None
         if self.standardize:
@@ -127,29 +135,36 @@ class Tiles(Encoder):
             return components.centred(rows, self.mean_, self.bounds_, widths) * gain
 
         random = check_random_state(self.random_state)
+        self.biases_: Floats | None = None
+        self.strengths_ = self.adapted_ = None
+        if self.adapts:
+            self.gain_, self.seed_ = gain, int(random.randint(2**31 - 1, dtype=np.int64))
+            self.reach_ = self._reach(X)
+            self._redraw(X, 1.0 * (gain != 0), families_of(self.n_tiles, SHARES), 0)
+            return self
         if self.projection == "principal":
             axes, _ = components.principal_axes(X, centre, n_terms)
             weights = np.pad(axes, [(0, 0), (0, n_terms - axes.shape[1])])
         else:
             weights = self._random_weights(X, centre, gain != 0, n_terms, random)
         self.weights_ = gain[:, None] * weights / self._full_scale(X, centre, weights)
-        self.biases_: Floats | None = None  # only training gives any
         self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
         return self
 
     @property
     def problems_per_row(self) -> int:
-        return self.n_tiles
+        return self.n_tiles if self.strengths_ is None else self.strengths_.size
+
+    @property
+    def adapts(self) -> bool:
+        return self.projection == "adaptive"
 
     @property
     def has_fields(self) -> bool:
         return bool(self.fields)
 
     def problems(self, X: Array) -> Problems:
-        projected = self._projection()(self._centred(X))
-        if self.biases_ is not None:
-            projected += self.biases_
-        return Problems.padded(self.graph_, self._terms(projected))
+        return Problems.padded(self.graph_, self._terms(self._projected(X)))
 
     def trainable(self, X: Array) -> Trainable:
         gain = components.robust_standardisation(X)[2] if self.standardize else np.ones(X.shape[1])
@@ -158,14 +173,14 @@ class Tiles(Encoder):
         weights = np.asarray(
             np.linalg.lstsq(sample @ basis, sample @ self.weights_, rcond=None)[0], np.float64
         )
-        biases = np.zeros(weights.shape[1])
+        biases = np.zeros(weights.shape[1]) if self.biases_ is None else self.biases_.copy()
 
         def inputs(rows: Array) -> tuple[Floats, PullBack]:
             reduced = self._centred(rows) @ basis
             projected = reduced @ weights + biases
 
             def pull_back(by_terms: Floats) -> list[Floats]:
-                found = by_terms.reshape(projected.shape) * (self.gamma_ * (abs(projected) < 1))
+                found = self._by_projections(by_terms, projected)
                 return [reduced.T @ found, found.sum(axis=0)]
 
             return self._terms(projected), pull_back
@@ -175,21 +190,80 @@ class Tiles(Encoder):
 
         return Trainable([weights, biases], inputs, keep)
 
+    def adaptable(self, X: Array) -> Adaptable:
+        units = np.divide(1, self.gain_, np.zeros_like(self.gain_), where=self.gain_ != 0)
+
+        def inputs(rows: Array) -> tuple[Floats, PullBack]:
+            projected, weights = self._projected(rows), self.weights_
+            return self._terms(projected), lambda by_terms: [
+                self._by_projections(by_terms, projected) @ weights.T * units
+            ]
+
+        redraw, keep = partial(self._redraw, X), partial(setattr, self, "adapted_")
+        return Adaptable(1.0 * (units != 0), self.standardised, redraw, inputs, keep, self.n_tiles)
+
+    def standardised(self, X: Array) -> Floats:
+        return (
+            components.centred(np.asarray(X), self.mean_, self.reach_, self.tail_widths_)
+            * self.gain_
+        )
+
+    def _gamma(self, shots: int | None) -> float:
+        if self.gamma is not None:
+            return self.gamma
+        if self.adapts:
+            return _ADAPTIVE_GAMMA
+        return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)
+
+    def _reach(self, X: Array) -> Floats | None:
+        if self.bounds_ is None:
+            return None
+        has_tail = (X.min(axis=0) < self.bounds_[0]) | (X.max(axis=0) > self.bounds_[1])
+        return self.mean_ + (self.bounds_ - self.mean_) * np.where(has_tail, 1, _REACH)
+
+    def _redraw(self, X: Array, relevance: Floats, families: Integers, seed: int) -> None:
+        random = np.random.RandomState([self.seed_, seed])
+        rows = self._centred(X[:: -(-len(X) // 1000)]) * self.gain_
+        basis = axes = None
+        if self.n_components is not None:  # the columns as those components rebuild them
+            axes, variances = components.principal_axes(rows, np.asarray, self.n_components)
+            basis = axes * variances ** (-self.whiten / 2)
+            rows = rows @ basis @ axes.T
+        terms = self.graph_.n_edges + self.graph_.n_qubits * bool(self.fields)
+        weights, self.biases_ = draw_tiles(rows, relevance, families, terms, random)
+        if basis is not None and axes is not None:
+            weights = basis @ (axes.T @ weights)
+        self.weights_ = self.gain_[:, None] * weights
+        self.offsets_ = self.offset * random.uniform(-1, 1, weights.shape[1])
+        self.strengths_ = np.array([FAMILIES[family].strength for family in families])
+
+    def _strength(self) -> Floats | float:
+        """Of each term."""
+        if self.strengths_ is None:
+            return self.gamma_
+        return self.gamma_ * self.strengths_.repeat(self.offsets_.size // self.strengths_.size)
+
+    def _by_projections(self, by_terms: Floats, projected: Floats) -> Floats:
+        return by_terms.reshape(projected.shape) * (self._strength() * (abs(projected) < 1))
+
     def _centred(self, rows: Array) -> Floats:
         return components.centred(np.asarray(rows), self.mean_, self.bounds_, self.tail_widths_)
 
     def _terms(self, projected: Floats) -> Floats:
         terms = np.clip(projected, -1, 1)
-        terms *= self.gamma_
+        terms *= self._strength()
         terms += self.offsets_
-        return terms.reshape(-1, self.offsets_.size // self.n_tiles)
+        return terms.reshape(-1, self.offsets_.size // self.problems_per_row)
 
-    def _projection(self) -> FixedProduct:
-        """Laid out for this processor on first use."""
+    def _projected(self, rows: Array) -> Floats:
+        """The weights are laid out for this processor on first use."""
         project: FixedProduct | None = getattr(self, "_project", None)
         if project is None or project.weights is not self.weights_:
             project = self._project = FixedProduct(self.weights_)
-        return project
+        projected = project(self._centred(rows))
+        if self.biases_ is not None:
+            projected += self.biases_
+        return projected
 
     def _checked_terms(self, columns: int) -> int:
         if not isinstance(self.graph_, Graph):
@@ -246,10 +320,6 @@ class Tiles(Encoder):
             squares += np.einsum("rt,rt->t", projected, projected)
         by_tile = np.sqrt(squares.reshape(self.n_tiles, -1).mean(axis=1) / len(rows))
         scale = (
-            largest if is_principal else _DEVIATIONS * by_tile.repeat(largest.size // self.n_tiles)
+            largest if is_principal else DEVIATIONS * by_tile.repeat(largest.size // self.n_tiles)
         )
         return np.where(scale > 0, scale, np.inf)
-
-
-def default_gamma(shots: int | None) -> float:
-    return 0.8 if shots is None else min(0.8 + 4 * shots**-0.25, 2.5)

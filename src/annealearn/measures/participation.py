@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from annealearn import checks, progress
-from annealearn.aliases import Floats
+from annealearn.aliases import Array, Floats
 from annealearn.annealers.base import Annealer, Job
 from annealearn.ising.requests import Request
 from annealearn.ising.results import Result
@@ -100,7 +100,9 @@ def participation_in(annealer: Annealer, job: Job) -> Participation:
     return Participation(ratios, mean, float(of_mean), float(logs.mean() / job.graph.n_qubits))
 
 
-def _logs_and_sums(results: list[Result], per_row: int, is_dense: bool) -> tuple[Floats, Floats]:
+def _logs_and_sums(
+    results: list[Result], rows: Array, per_row: int, is_dense: bool
+) -> tuple[Floats, Floats]:
     """ln(ratio) as (times, rows, tiles), and if dense the distributions, summed over the rows."""
     logs = -np.array([x.log_squares().reshape(-1, per_row) for x in results])
     if not is_dense:

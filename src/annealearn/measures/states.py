@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from annealearn.aliases import Complexes, Floats
+from annealearn.aliases import Array, Complexes, Floats
 from annealearn.annealers.base import Annealer, Job
 from annealearn.compute.matrices import product
 from annealearn.compute.memory import require_memory
@@ -172,7 +172,7 @@ class FidelityKernel(TransformerMixin, HasDefaultParts):
         return states.reshape(len(rows), -1, states.shape[-1])
 
 
-def _amplitudes(results: list[Result]) -> Complexes:
+def _amplitudes(results: list[Result], rows: Array) -> Complexes:
     return np.stack([result.amplitudes() for result in results], axis=1)
 
 

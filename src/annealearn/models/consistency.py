@@ -65,6 +65,14 @@ def _check_features(features: AnnealFeatures) -> None:
     _floats("offsets", encoder.offsets_, n_terms)
     if encoder.biases_ is not None:
         _floats("biases", encoder.biases_, n_terms)
+    if encoder.strengths_ is not None:
+        _floats("strengths", encoder.strengths_, encoder.n_tiles)
+    if encoder.adapted_ is not None:
+        _require(encoder.adapted_.direct.size in (0, columns), "columns")
+        _floats("importances", encoder.adapted_.importances, columns)
+        _floats("gains", encoder.gain_, columns)
+        if encoder.reach_ is not None:
+            _floats("bounds", encoder.reach_, 2, columns)
     if encoder.bounds_ is not None:
         _floats("bounds", encoder.bounds_, 2, columns)
     if encoder.tail_widths_ is not None:

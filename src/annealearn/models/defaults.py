@@ -46,12 +46,17 @@ class HasDefaultParts(BaseEstimator):
         return tags
 
 
-def default_parts(model: BaseEstimator) -> dict[str, Any]:
+def default_parts(model: Any) -> dict[str, Any]:
     parts: dict[str, Any] = {"encoder": Tiles(), "annealer": Simulator()}
-    if is_classifier(model) or is_regressor(model):
-        parts["readout"] = (
-            RidgeClassifierReadout() if is_classifier(model) else RidgeRegressorReadout()
-        )
+    if not (is_classifier(model) or is_regressor(model)):
+        return parts
+    if model.training is None:
+        parts["encoder"] = Tiles(n_tiles=128, projection="adaptive")
+    if is_regressor(model):
+        return parts | {"readout": RidgeRegressorReadout()}
+    encoder = parts["encoder"] if model.encoder is None else model.encoder
+    adapts = getattr(encoder, "adapts", False)
+    parts["readout"] = RidgeClassifierReadout(margin_rounds=None if adapts else 0)
     return parts
 
 

@@ -53,6 +53,12 @@ class AnnealModel(HasDefaultParts):
     def losses_(self) -> Floats:
         return self.features_.encoder_.losses_
 
+    @property
+    def feature_importances_(self) -> Floats:
+        if (adapted := self.features_.encoder_.adapted_) is None:
+            raise AttributeError("only a model whose tiles were adapted has feature_importances_")
+        return adapted.importances
+
     def predict(self, X: ArrayLike) -> Array:
         """A class or value for each of (rows, columns)."""
         return self._apply("predict", X)
@@ -67,17 +73,14 @@ class AnnealModel(HasDefaultParts):
 
         stages.check_refit(self, self)
         pipeline = stages.plan_pipeline(self, X, y, weights, numbered)
-        pipeline, readout, score = stages.fit_readout(self, pipeline, X, y, weights, numbered)
+        fit = stages.fit_readout(self, pipeline, X, y, weights, numbered)
 
         features = features_for(self)
         features.n_features_in_ = X.shape[1]
         if hasattr(self, "feature_names_in_"):
             features.feature_names_in_ = self.feature_names_in_
-        self.features_, self.readout_, self.training_score_ = (
-            features._keep(pipeline),
-            readout,
-            score,
-        )
+        self.features_, self.readout_ = features._keep(fit.pipeline), fit.readout
+        self.training_score_, self.linear_share_ = fit.training_score, fit.linear_share
         return self
 
     def _apply(self, method: str, X: ArrayLike) -> Array:
@@ -119,10 +122,13 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
 
     Parameters
     ----------
-    encoder, annealer, observables, shots, scaling
+    encoder : Tiles, Patches or CustomEncoder, optional
+        ``Tiles(n_tiles=128, projection="adaptive")`` by default, or ``Tiles()`` with `training`.
+    annealer, observables, shots, scaling
         As for `AnnealFeatures`.
     readout : classifier, optional
-        ``RidgeClassifierReadout()`` by default. Any scikit-learn classifier will do.
+        ``RidgeClassifierReadout()`` by default, with ``margin_rounds=None`` for adaptive tiles.
+        Any scikit-learn classifier will do.
     training : Training, optional
         Trains the encoder's weights first. By default they stay as they were drawn.
     class_weight : dict or "balanced", optional
@@ -137,6 +143,10 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
     readout_ : classifier
     classes_ : array
     training_score_ : float
+    feature_importances_ : (columns,)
+        With adaptive tiles: how much the fit moves with each standardised column. They add up to 1.
+    linear_share_ : float
+        The share of the scores' variance that comes straight from the columns, past the anneal.
     losses_ : (epochs + 1, 2)
         With `training`: the loss on training and on validation rows, from before the first epoch.
 

@@ -18,6 +18,7 @@ from annealearn.aliases import Array
 from annealearn.annealers.dwave.annealer import DWaveAnnealer
 from annealearn.annealers.measured import MeasuredAnnealer
 from annealearn.annealers.simulator import Simulator
+from annealearn.features.adaptable import Adapted
 from annealearn.features.columns import ColumnEncoder
 from annealearn.features.frozen import Frozen
 from annealearn.features.patches import Patches
@@ -41,12 +42,13 @@ FORMAT, VERSION = "annealearn model", 2
 # These names are the file format. A change needs a new VERSION, and a step in `migrations`.
 _INPUT = "n_features_in_ feature_names_in_"
 _LINEAR = f"{_INPUT} coef_ intercept_"
-_MODEL = f"{_INPUT} features_ readout_ training_score_"
+_MODEL = f"{_INPUT} features_ readout_ training_score_ linear_share_"
 _FITTED: dict[type, str] = {
     Simulator: "",
     DWaveAnnealer: "solver_",
     MeasuredAnnealer: "training_ids_",
-    Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ biases_ offsets_ losses_",
+    Tiles: "graph_ gamma_ bounds_ tail_widths_ mean_ weights_ biases_ offsets_ losses_ "
+    "strengths_ gain_ reach_ adapted_",
     Patches: "variance_ tiles_ losses_",
     Frozen: "",
     Training: "",
@@ -64,6 +66,7 @@ _VALUES: dict[type, str] = {
     Schedule: "s a b time_unit name",
     Bath: "temperature coupling field_noise effective_share",
     Scaler: "mean gain limit",
+    Adapted: "emphasis direct importances",
 }
 # A file must not be able to spend its reader's QPU time, or choose their account or machines.
 _NEVER_STORED = {"budget", "profile", "config_file", "scheduler", "device", "measurements"}

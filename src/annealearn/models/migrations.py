@@ -18,6 +18,13 @@ def _from_1(part: Part) -> None:
         settings["tails"] = "clip"
         if fitted:
             fitted["tail_widths_"] = fitted["biases_"] = None
+    if part["type"] in ("AnnealClassifier", "AnnealRegressor"):
+        settings["encoder"] = settings["encoder"] or {
+            "type": "Tiles",
+            "settings": {"tails": "clip"},
+        }
+        if fitted:
+            fitted["linear_share_"] = 0.0
     if part["type"] == "AnnealFeatures":
         fitted["training_keys_"] = None
         if fitted["annealer_"]["type"] == "DWaveAnnealer":

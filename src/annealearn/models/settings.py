@@ -56,8 +56,8 @@ def configure(model: Model, **settings: Any) -> Model:
     --------
     >>> from annealearn import AnnealClassifier
     >>> model = configure(AnnealClassifier(), time=5, qubits=4)
-    >>> model.annealer, model.encoder
-    (Simulator(time=5), Tiles(graph=Graph.chain(4)))
+    >>> model.annealer, model.encoder.graph
+    (Simulator(time=5), Graph.chain(4))
     """
     if {"qubits", "graph"} <= settings.keys():
         raise ValueError("qubits and graph both set the graph; give one of them")
@@ -66,6 +66,11 @@ def configure(model: Model, **settings: Any) -> Model:
         if settings["readout"] == "ridge":  # so that a grid can hold both readouts
             settings.pop("epochs", None)
         settings["readout"] = _named_readout(settings["readout"], model)
+    for name in {
+        "training",
+        "training_epochs",
+    } & settings.keys():  # the default encoder depends on it
+        _apply(model, name, settings.pop(name))
     for name in default_parts(model):
         if name in settings:
             setattr(model, name, settings.pop(name))

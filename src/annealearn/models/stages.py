@@ -1,7 +1,7 @@
 """The stages of fitting and predicting, which the estimators and the studies both run."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -14,14 +14,23 @@ from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.sampling import MOST_SHOTS
 from annealearn.features.encoder import Encoder
 from annealearn.features.pipeline import Pipeline
-from annealearn.features.store import memory_budget, open_store
+from annealearn.features.store import Store, memory_budget, open_store
 from annealearn.ising.problems import Problems
+from annealearn.models.adapting import adapt
 from annealearn.models.defaults import part
 from annealearn.readouts.foreign import as_readout
+from annealearn.readouts.linear import Scorer
 from annealearn.training.descent import Training, train_encoder
 from annealearn.training.losses import cross_entropy, squared_error
 
 SCALINGS = ("each", "shared", None)
+
+
+class Fit(NamedTuple):
+    pipeline: Pipeline
+    readout: Any
+    training_score: float
+    linear_share: float
 
 
 def check_feature_settings(model: Any) -> None:
@@ -79,17 +88,30 @@ def join_pipeline(model: Any, encoder: Encoder) -> Pipeline:
 def trained_encoder(
     model: Any, X: Array, y: Any, weights: Array | None = None, groups: Array | None = None
 ) -> Encoder:
-    """Fitted, and then trained if the model asks for that."""
+    """Fitted, and then trained or adapted if the model asks for that."""
     encoder = fit_encoder(model, X, y)
-    if (training := getattr(model, "training", None)) is None:
+    if not learns_encoder(model):
         return encoder
-    if not isinstance(training, Training):
-        raise TypeError(f"training must be a Training or None, got {training!r}")
+    if not isinstance(model.training, Training | None):
+        raise TypeError(f"training must be a Training or None, got {model.training!r}")
+    if y is None and model.training is None:  # enough to count the problems
+        return encoder
     if y is None:
         raise ValueError("this model trains its encoder, so it needs the labels y")
-    loss = (cross_entropy if is_classifier(model) else squared_error)(np.asarray(y))
-    train_encoder(training, join_pipeline(model, encoder), X, loss, weights, groups)
+    pipeline, y = join_pipeline(model, encoder), np.asarray(y)
+    if model.training is None:
+        adapt(pipeline, X, y, is_classifier(model), weights, groups)
+    else:
+        loss = (cross_entropy if is_classifier(model) else squared_error)(y)
+        train_encoder(model.training, pipeline, X, loss, weights, groups)
     return encoder
+
+
+def learns_encoder(model: Any) -> bool:
+    """Whether its problems depend on the labels, and on how they are annealed and read."""
+    return hasattr(model, "training") and (
+        model.training is not None or part(model, "encoder").adapts
+    )
 
 
 def plan_pipeline(
@@ -110,15 +132,28 @@ def seeded_readout(model: Any, seed: int) -> Any:
 
 def fit_readout(
     model: Any, pipeline: Pipeline, X: Array, y: Array, weights: Array | None, groups: Array | None
-) -> tuple[Pipeline, Any, float]:
-    """Anneal the training rows and learn from them: the fitted pipeline, readout and training score."""
+) -> Fit:
+    """Anneal the training rows and learn from them."""
     readout = as_readout(estimator := seeded_readout(model, pipeline.seed))
     readout.check_size(len(X), pipeline.size)
     with open_store(len(X), pipeline.size, readout.memory_for_features(model.memory_gb)) as store:
         pipeline = pipeline.fitted(X, store)
         readout.fit_store(store, X, y, weights, groups)
         fitted = np.concatenate([estimator.predict(store.read(some)) for some in store.slices()])
-    return pipeline, estimator, score(model, y, fitted)
+        share = _linear_share(readout.scorer(), store, pipeline.direct)
+    return Fit(pipeline, estimator, score(model, y, fitted), share)
+
+
+def _linear_share(scorer: Scorer | None, store: Store, direct: int) -> float:
+    if not direct or scorer is None:
+        return np.nan if direct else 0.0
+    rows = store.shape[0]
+    features = np.vstack([store.read(slice(k, k + 1)) for k in range(0, rows, -(-rows // 500))])
+    whole = scorer(features)
+    features[:, -direct:] = 0
+    annealed = scorer(features)
+    own, other = (whole - annealed).var(axis=0).sum(), annealed.var(axis=0).sum()
+    return float(own / (own + other or 1))
 
 
 def apply_readout(pipeline: Pipeline, estimator: Any, X: Array, *methods: str) -> list[Array]:

@@ -44,6 +44,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
     columns_ : what training taught it about each column
     model_ : the fitted model
     feature_names_in_, n_features_in_ : all columns of the training table
+    feature_importances_ : one for each of those, if the model has them
 
     Examples
     --------
@@ -91,6 +92,19 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
     def classes_(self) -> Array:
         return self.model_.classes_
 
+    @property
+    def feature_importances_(self) -> Array:
+        """A text column's is the sum over its categories, and one that was left out has 0."""
+        columns = self.columns_
+        widths = [
+            len(columns.categories_[name])
+            if name in columns.categories_
+            else 1 + (name in columns.marked_)
+            for name in columns.names_
+        ]
+        owners = np.repeat([[*self.feature_names_in_].index(x) for x in columns.names_], widths)
+        return np.bincount(owners, self.model_.feature_importances_, self.n_features_in_)
+
     def predict(self, X: pd.DataFrame) -> Array:
         return self._apply("predict", X)
 
@@ -134,6 +148,13 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 def core_of(model: Any) -> Any:
     """A fitted model, without any `TableModel` around it."""
     return getattr(model, "model_", model)
+
+
+def named_importances(model: Any) -> dict[str, float]:
+    """The largest first. Columns without names are numbered from 1."""
+    found = model.feature_importances_
+    names = getattr(model, "feature_names_in_", range(1, found.size + 1))
+    return {str(names[k]): float(found[k]) for k in np.argsort(-found, kind="stable")}
 
 
 def pipeline_of(model: Any) -> Pipeline:

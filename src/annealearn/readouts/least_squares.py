@@ -253,6 +253,11 @@ class _OverRows(RidgeProblem):
         for some in row_slices(len(self.gram), 256):
             self.gram[some] += np.outer(self.scale * self.roots[some], self.roots)
 
+    def fitted(self, alpha: float) -> Floats:
+        """The residuals are the penalty times the solution. Rows with no weight keep their targets."""
+        roots = np.where(self.roots > 0, self.roots, np.inf)[:, None]
+        return self.targets - alpha * self.scale * self._solution(alpha) / roots + self.target_mean
+
     def _right_side(self) -> Floats:
         return self.roots[:, None] * self.targets
 

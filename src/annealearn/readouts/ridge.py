@@ -22,6 +22,8 @@ from annealearn.readouts.least_squares import RidgeProblem
 from annealearn.readouts.linear import LinearClassifier, LinearReadout, encode_classes
 from annealearn.readouts.twins import twin_groups
 
+_SETTLED = 3e-4  # a round that moves the scores less than this is the last
+
 
 class _Ridge(LinearReadout):
     def __init__(self, alpha: float | None = None) -> None:
@@ -161,9 +163,10 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
     ----------
     alpha : float, optional
         As for `RidgeRegressorReadout`.
-    margin_rounds : int
+    margin_rounds : int or None
         Each round stops penalising scores that are beyond their target on the right side, and
         solves again. That tends to the squared hinge loss of a linear support vector machine.
+        None takes up to 50 where that is cheap, with no more rows than features, and otherwise 0.
 
     Examples
     --------
@@ -172,13 +175,13 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
     (['low', 'high'], (1, 2))
     """
 
-    def __init__(self, alpha: float | None = None, margin_rounds: int = 0) -> None:
+    def __init__(self, alpha: float | None = None, margin_rounds: int | None = 0) -> None:
         super().__init__(alpha)
         self.margin_rounds = margin_rounds
 
     def check_settings(self) -> None:
         super().check_settings()
-        checks.whole("margin_rounds", self.margin_rounds, least=0)
+        checks.whole("margin_rounds", self.margin_rounds or 0, least=0)
 
     def fit(
         self,
@@ -198,8 +201,11 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
         targets = np.equal.outer(labels, np.arange(len(self.classes_))).astype(np.float64)
         problem = self._tuned_problem(store, targets, weights, twin_groups(X, groups, labels))
         before: Floats | float = 0.0
-        for turn in range(self.margin_rounds):
+        cheap_rounds = 50 * (store.shape[0] <= store.shape[1])
+        for turn in range(cheap_rounds if self.margin_rounds is None else self.margin_rounds):
             scores = problem.fitted(self.alpha_)
+            if self.margin_rounds is None and np.std(scores - before) < _SETTLED:
+                break
             ahead = scores + turn / (turn + 3) * (scores - before)  # Nesterov's step
             before = scores
             problem.set_targets(np.where(targets, np.maximum(ahead, 1), np.minimum(ahead, 0)))

@@ -54,7 +54,8 @@ class Archive:
         shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
         content = stream.read()
         size = math.prod(shape) * dtype.itemsize
-        if is_fortran or dtype.kind not in "buifUSMm" or size != len(content) or not size:
+        is_vast_and_empty = not size and shape != (0,)
+        if is_fortran or dtype.kind not in "buifUSMm" or size != len(content) or is_vast_and_empty:
             raise ValueError(f"{name} declares {dtype} {shape}, which is not what it holds")
         return np.frombuffer(content, dtype).astype(dtype.newbyteorder("=")).reshape(shape)
 

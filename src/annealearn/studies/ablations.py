@@ -14,6 +14,7 @@ from annealearn.annealers.base import Annealer, Linearised
 from annealearn.compute.products import FixedProduct
 from annealearn.compute.streams import Keys
 from annealearn.compute.walsh import walsh_transform
+from annealearn.features.adaptable import Adaptable, Adapted
 from annealearn.features.encoder import Encoder
 from annealearn.features.trainable import PullBack, Trainable
 from annealearn.ising.graph import Graph
@@ -62,6 +63,17 @@ class _Uncoupled(Encoder):
         return self
 
     @property
+    def adapts(self) -> bool:
+        return self.encoder.adapts
+
+    @property
+    def adapted_(self) -> Adapted | None:  # type: ignore[override]
+        return self.encoder_.adapted_
+
+    def standardised(self, X: Array) -> Floats:
+        return self.encoder_.standardised(X)
+
+    @property
     def problems_per_row(self) -> int:
         return self.encoder_.problems_per_row * self.copies_
 
@@ -80,15 +92,15 @@ class _Uncoupled(Encoder):
 
     def trainable(self, X: Array) -> Trainable:
         coupled = self.encoder_.trainable(X)
+        return replace(coupled, inputs=lambda rows: self._as_fields(*coupled.inputs(rows)))
 
-        def fields(rows: Array) -> tuple[Floats, PullBack]:
-            inputs, pull_back = coupled.inputs(rows)
-            uses = self._fields(np.eye(inputs.shape[1])).reshape(inputs.shape[1], -1).T
-            return self._fields(inputs), lambda found: pull_back(
-                found.reshape(len(inputs), -1) @ uses
-            )
+    def adaptable(self, X: Array) -> Adaptable:
+        coupled = self.encoder_.adaptable(X)
+        return replace(coupled, inputs=lambda rows: self._as_fields(*coupled.inputs(rows)))
 
-        return replace(coupled, inputs=fields)
+    def _as_fields(self, inputs: Floats, pull_back: PullBack) -> tuple[Floats, PullBack]:
+        uses = self._fields(np.eye(inputs.shape[1])).reshape(inputs.shape[1], -1).T
+        return self._fields(inputs), lambda found: pull_back(found.reshape(len(inputs), -1) @ uses)
 
     def _fields(self, inputs: Floats) -> Floats:
         """The last tile is filled up with the first inputs again."""

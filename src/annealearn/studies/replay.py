@@ -37,7 +37,7 @@ def anneal_key(model: AnnealModel) -> str:
         model.observables,
         getattr(model, "class_weight", None),
     )
-    return fingerprint(model.encoder, model.annealer, model.training and trained_on)
+    return fingerprint(model.encoder, model.annealer, stages.learns_encoder(model) and trained_on)
 
 
 def score_all(
@@ -69,7 +69,7 @@ def score_all(
                 budget = 0.75 * memory_budget(model.memory_gb)
                 exact = replace(strictest, annealer=annealer)
                 trainer, tester = stored = stored or _stored(exact, X_train, X_test, stack, budget)
-            pipeline, readout, train_score = stages.fit_readout(
+            pipeline, readout, train_score, _ = stages.fit_readout(
                 model,
                 replace(planned, annealer=trainer),
                 X_train,
@@ -134,7 +134,7 @@ def _stored(
     return found
 
 
-def _departures(results: list[Result], per_row: int) -> Singles:
+def _departures(results: list[Result], rows: Array, per_row: int) -> Singles:
     """Less the uniform distribution, so that float32 keeps a short anneal's signal."""
     distributions = (result.distribution() for result in results)
     return np.hstack(
@@ -169,7 +169,7 @@ class _Stored(Annealer):
                 np.add(p, 1 / outcomes, dtype=np.float64).reshape(-1, outcomes) for p in each_time
             )
             results: list[Result] = [Distributions(np.maximum(p, 0, out=p)) for p in exact]
-            return chunk[0], reduce(job.part(chunk[0]).with_shots(results))
+            return chunk[0], reduce(job.part(chunk[0]).with_shots(results), job.rows[chunk[0]])
 
         chunks = ((rows, self.store.read(rows)) for rows in self.store.slices(2**20))
         return map_threads(measure, chunks, thread_count(self.annealer.n_jobs))

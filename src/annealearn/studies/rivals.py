@@ -58,6 +58,8 @@ def candidates(
             for bias, each in product((0.3, 1), strengths)
         ],
     }
+    if model.encoder.adapts:  # each then chooses its own strengths, in one fit
+        anneals, stand_ins = anneals[:1], {name: each[:1] for name, each in stand_ins.items()}
     if model.training is not None:  # a trained encoder is a small network, so its twin is one
         del stand_ins["classical nonlinearity"]
     left_out = {}

@@ -16,8 +16,8 @@ from annealearn.ising.requests import MOST_QUBITS_LISTED, Refusal
 from annealearn.measures.participation import participation
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.predicting import warn_of_unseen
-from annealearn.models.stages import seeded_readout, trained_encoder
-from annealearn.models.table_model import TableModel, pipeline_of
+from annealearn.models.stages import learns_encoder, seeded_readout, trained_encoder
+from annealearn.models.table_model import TableModel, named_importances, pipeline_of
 from annealearn.studies.baselines import linear_on_components, tuned_linear
 from annealearn.studies.data import numeric
 from annealearn.studies.scores import Scores, guess_scores, predict_and_score
@@ -82,6 +82,8 @@ def train(
         }
     encoder = core.features_.encoder_
     summary |= _participation(fitted, X_train)
+    if encoder.adapted_ is not None:
+        summary |= {"linear_share": core.linear_share_, "importances": named_importances(fitted)}
     if baselines and is_scored:
         split, readout = numeric(split), seeded_readout(core, core.features_.seed_)
         found = {
@@ -112,8 +114,8 @@ def _participation(model: Any, X: Any) -> dict[str, Any]:
 def with_encoder_trained(
     model: AnnealModel, data: Dataset, seed: int, test_size: float
 ) -> AnnealModel:
-    """In place: trains and freezes the encoder now, so that any annealer can take over in `train`."""
-    if model.training is None:
+    """In place: the encoder learns now and is frozen, so that any annealer can take over."""
+    if not learns_encoder(model):
         return model
     parts = data.parts(seed, test_size)
     X, _, y, _ = numeric(parts.arrays, needs_test=False)

@@ -16,7 +16,7 @@ from annealearn.datasets import copies, splits
 from annealearn.features.pipeline import Pipeline
 from annealearn.training.adam import Adam
 from annealearn.training.losses import Loss
-from annealearn.training.network import Network
+from annealearn.training.network import Network, check_differentiable
 
 Found = TypeVar("Found")
 
@@ -123,7 +123,7 @@ def train_encoder(
             losses.append((total / train.size, learner.mean_loss(held)))
             if losses[epoch][1] < losses[best][1]:
                 best = epoch
-                learner.network.encoder.keep()
+                learner.encoder.keep()
             elif epoch - best >= settings.patience:
                 break
     pipeline.encoder.losses_ = np.array(losses)
@@ -145,12 +145,10 @@ class _Learner:
     ) -> None:
         annealer = pipeline.annealer.for_training(settings.tol)
         self._threads, annealer.n_jobs = thread_count(annealer.n_jobs), 1
-        self.network, self._X, self._loss, self._weights = (
-            Network(pipeline, annealer, X),
-            X,
-            loss,
-            weights,
-        )
+        check_differentiable(pipeline, annealer)
+        self.encoder = pipeline.encoder.trainable(X)
+        self.network = Network(pipeline, annealer, self.encoder.inputs)
+        self._X, self._loss, self._weights = X, loss, weights
         qubits = pipeline.encoder.graph_.n_qubits  # a long chain takes a window for each few
         outcomes = pipeline.encoder.problems_per_row * min(1 << qubits, 32 * qubits + 2**12)
         self._shard = int(np.clip(_OUTCOMES_IN_A_SHARD // outcomes, 1, 128))
@@ -166,7 +164,7 @@ class _Learner:
             np.zeros(loss.outputs),
         )
         # A step moves a score by the rate times the root of the number of features.
-        rate, encoder = settings.learning_rate, self.network.encoder.parameters
+        rate, encoder = settings.learning_rate, self.encoder.parameters
         rates = [rate / max(found.shape[1] ** 0.5, 1), rate, *[rate] * len(encoder)]
         self._adam = Adam(
             [self._coefficients, self._intercepts, *encoder], rates, settings.weight_decay

@@ -1,8 +1,10 @@
 """A pipeline as a differentiable function of its encoder's weights."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from annealearn.aliases import Array, Floats
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.annealers.base import Annealer
 from annealearn.features.pipeline import Pipeline
 from annealearn.features.trainable import PullBack
@@ -11,26 +13,40 @@ from annealearn.ising.problems import Problems
 from annealearn.ising.requests import Refusal
 
 
+def check_differentiable(pipeline: Pipeline, annealer: Annealer) -> None:
+    if any(each.transpose is None for each in pipeline.observables):
+        raise Refusal(
+            "an observable of your own has no gradient. Train with a built-in one, and then "
+            "give yours to annealearn.frozen(model)"
+        )
+    annealer.check(pipeline.encoder.graph_, pipeline.request._replace(gradient=True))
+
+
 class Network:
     """Shots are drawn on the way forward, and the gradient is that of the exact probabilities."""
 
-    def __init__(self, pipeline: Pipeline, annealer: Annealer, X: Array) -> None:
-        if any(each.transpose is None for each in pipeline.observables):
-            raise Refusal(
-                "an observable of your own has no gradient. Train with a built-in one, and then "
-                "give yours to annealearn.frozen(model)"
-            )
-        graph, self._pipeline, self._annealer = pipeline.encoder.graph_, pipeline, annealer
-        annealer.check(graph, pipeline.request._replace(gradient=True))
-        whole = [range(graph.n_qubits)]
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        annealer: Annealer,
+        inputs: Callable[[Array], tuple[Floats, PullBack]],
+    ) -> None:
+        check_differentiable(pipeline, annealer)
+        self._pipeline, self._annealer, self._inputs = pipeline, annealer, inputs
+        whole = [range(pipeline.encoder.graph_.n_qubits)]
         self._sites = [np.array(x.request.sites or whole) for x in pipeline.observables]
-        self.encoder = pipeline.encoder.trainable(X)
+
+    def by_feature(self, by_tile: Integers) -> Integers:
+        """A value for each tile, repeated for each of the features below."""
+        copies = self._pipeline.encoder.pooled_per_row // by_tile.size
+        once = [by_tile.repeat(copies * each.size) for each in self._pipeline.observables]
+        return np.tile(np.concatenate(once), len(self._annealer.times()))
 
     def features(self, rows: Array, random: np.random.Generator) -> tuple[Floats, PullBack]:
         """(rows, features) in their units, and the map from their cotangent to the weights' gradients."""
         encoder, request = self._pipeline.encoder, self._pipeline.request
         observables, shots = self._pipeline.observables, request.shots
-        inputs, to_weights = self.encoder.inputs(rows)
+        inputs, to_weights = self._inputs(rows)
         keys = random.integers(
             2**64, size=(1 + len(self._annealer.times()), len(inputs)), dtype=np.uint64
         )

@@ -57,7 +57,7 @@ class DWaveAnnealer(Annealer):
         The chip that the model was designed for, such as "Advantage2_system1". No other is used,
         unless `solver` names it.
     simulator : Simulator, optional
-        What a model's encoder is trained on, if it has `training`. `replacing` sets it.
+        What a model's encoder is trained or adapted on. `replacing` sets it.
     solver, profile, config_file : optional
         As Ocean takes them. The token always comes from Ocean's own configuration.
 
@@ -323,4 +323,4 @@ def _reduced(
     for rows in chunks_of(job, job.request.numbers(job.graph) + packed[0][0].size):
         bits = (np.unpackbits(each[places[rows].ravel()], axis=2, count=qubits) for each in packed)
         results: list[Result] = [Reads(1 - 2 * each.view(np.int8)) for each in bits]
-        yield rows, reduce(results)
+        yield rows, reduce(results, job.rows[rows])
