@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from annealearn import load_dataset
 from annealearn.datasets import downloads
 from annealearn.datasets.idx import read_idx
-from annealearn.tables.cell_table import CellTable
+from annealearn.tables.rows import text_table
 
 ROWS = [["id", "Größe", "count", "colour", "kind"]] + [
     [k + 1, 1.5 + k / 4, k * k % 7, ["red", "grün, hell"][k % 2], "ab"[k % 3 > 0]]
@@ -191,8 +191,8 @@ def test_cells_and_their_lines_survive_any_chunking(tmp_path_factory, rows, end,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", size)
         found = [
-            (line, *(cells[k] for cells in block.columns.values()))
-            for block in CellTable.from_text(path, ["a"]).blocks()
+            (line, *(cells[k] for cells in block.columns))
+            for block in text_table(path, ["a"]).blocks()
             for k, line in enumerate(block.row_numbers)
         ]
     assert found[60:] == expected

@@ -17,7 +17,7 @@ from annealearn.compute.streams import Keys, row_keys
 from annealearn.ising.problems import SAME_TERMS, Problems
 from annealearn.ising.requests import Refusal
 from annealearn.ising.results import Distributions, Reads, Result
-from annealearn.tables.arrays import read_npz
+from annealearn.tables.formats import read_npz
 
 
 def exported_arrays(job: Job) -> dict[str, Array]:

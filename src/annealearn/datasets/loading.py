@@ -17,10 +17,9 @@ from annealearn.datasets.pictures import find_pictures, read_pictures
 from annealearn.datasets.sources import holds_parquet, locate, open_table
 from annealearn.datasets.splits import METHODS
 from annealearn.tables import formats
-from annealearn.tables.arrays import flat
+from annealearn.tables.formats import arrays_table, flat, named_array
 from annealearn.tables.labels import checked_task, infer_task
 from annealearn.tables.names import name_key
-from annealearn.tables.opening import npz_array, npz_table
 from annealearn.tables.text import listed
 
 
@@ -90,7 +89,7 @@ def load_dataset(
     data = replace(data, groups=read.groups, time_column=read.time_column, split_by=method)
     if test is None:
         return data
-    table = open_table(Path(test), [read.target, *read.kinds], *form)
+    table = open_table(Path(test), [read.target, *read.X], *form)
     held = frames.read_like(table, read)
     if read.task == "classification" and set(held.y).isdisjoint(read.y):
         raise ValueError(
@@ -133,11 +132,11 @@ def _load_arrays(source: str | PathLike[str], target: str | None) -> Dataset | N
 
 def _from_npz(path: Path, target: str | None) -> Dataset | None:
     arrays = formats.ARRAYS[path.suffix.lower()](path)
-    X = npz_array(arrays, "x_train", "train_images")
-    if X is None and (X := getattr(npz_table(path, arrays), "matrix", None)) is None:
+    X = named_array(arrays, "x_train", "train_images")
+    if X is None and (X := arrays_table(path, arrays).matrix) is None:
         return None
     X = next((array for array in arrays.values() if np.may_share_memory(array, X)), X)
-    y = npz_array(
+    y = named_array(
         arrays,
         *([target] if target else ["y_train", "train_labels", "y", "labels", "label", "target"]),
     )
@@ -145,8 +144,8 @@ def _from_npz(path: Path, target: str | None) -> Dataset | None:
         raise ValueError(f"{path}: name the array of labels with --target; it has {list(arrays)}")
     test_name = name_key(target or "y").removesuffix("_train") + "_test"
     X_test, y_test = (
-        npz_array(arrays, "x_test", "test_images"),
-        npz_array(arrays, test_name, "test_labels"),
+        named_array(arrays, "x_test", "test_images"),
+        named_array(arrays, test_name, "test_labels"),
     )
     if X_test is None or y_test is None or X_test is X:
         return _from_arrays(path, (X, y), None)

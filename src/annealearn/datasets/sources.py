@@ -7,8 +7,8 @@ from pathlib import Path
 from annealearn.datasets import downloads
 from annealearn.datasets.idx import find_idx_pair, is_idx, read_idx
 from annealearn.datasets.pictures import find_pictures, read_pictures
-from annealearn.tables.arrays import ArrayTable
-from annealearn.tables.opening import PARQUET_SUFFIXES, open_table_file
+from annealearn.tables.formats import PARQUET_SUFFIXES, matrix_table
+from annealearn.tables.opening import open_table_file
 from annealearn.tables.table import Table
 from annealearn.tables.text import listed
 
@@ -50,14 +50,16 @@ def open_table(
     if (path := locate(source)) is None:
         from sklearn.datasets import load_digits
 
-        return ArrayTable.from_matrix("digits", load_digits().data)
+        return matrix_table("digits", load_digits().data)
     if path.is_dir() and not holds_parquet(path):
         if (pair := find_idx_pair(path, "test") or find_idx_pair(path, "train")) is not None:
             path = pair[0]
         elif pictures := find_pictures(path):
-            return ArrayTable.from_matrix(str(path), read_pictures(pictures))
+            return matrix_table(path, read_pictures(pictures))
         else:
             raise FileNotFoundError(f"{path} has no IDX files, Parquet files or pictures")
     if path.is_file() and is_idx(path):
-        return ArrayTable.from_matrix(str(path), read_idx(path))
-    return open_table_file(path, wanted, sheet, decimal, encoding, header)
+        return matrix_table(path, read_idx(path))
+    table = open_table_file(path, wanted, sheet, encoding, header)
+    table.decimal = decimal
+    return table

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from annealearn.ising.devices import Curves
-from annealearn.tables.cell_table import CellTable
 from annealearn.tables.names import name_key
+from annealearn.tables.rows import text_table
 from annealearn.tables.table import Table
 from annealearn.tables.text import listed
 from annealearn.tables.workbook import WORKBOOK_SUFFIXES, Workbook
@@ -57,7 +57,7 @@ def _symbol(name: str) -> str:
 
 def _open(path: Path, mode: str) -> Table:
     if path.suffix.lower() not in WORKBOOK_SUFFIXES:
-        return CellTable.from_text(path, _COLUMNS, key=_symbol)
+        return text_table(path, _COLUMNS, key=_symbol)
     book = Workbook(path)
     sheets = [sheet for sheet in book.sheets if mode in sheet.casefold()]
     if not any(known in sheet.casefold() for sheet in book.sheets for known in _MODES):
@@ -66,7 +66,7 @@ def _open(path: Path, mode: str) -> Table:
         raise ValueError(
             f"{path} needs one sheet with {mode!r} in its name; its sheets are {listed(book.sheets)}"
         )
-    return CellTable.from_sheet(book, sheets[0], _COLUMNS, key=_symbol)
+    return book.table(sheets[0], _COLUMNS, key=_symbol)
 
 
 def _only_table(book: Workbook, mode: str) -> Table:
@@ -74,7 +74,7 @@ def _only_table(book: Workbook, mode: str) -> Table:
     tables = []
     for sheet in book.sheets:
         with suppress(ValueError):
-            table = CellTable.from_sheet(book, sheet, _COLUMNS, key=_symbol)
+            table = book.table(sheet, _COLUMNS, key=_symbol)
             table.find(_COLUMNS, _symbol)
             tables.append(table)
     if len(tables) != 1:

@@ -16,11 +16,11 @@ from annealearn.datasets.sources import open_table
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.stages import apply_readout
 from annealearn.models.table_model import TableModel, core_of, pipeline_of
-from annealearn.tables.arrays import ArrayTable, default_names
-from annealearn.tables.formats import widened
-from annealearn.tables.frames import CATEGORY, NUMBER, frames
+from annealearn.tables.formats import default_names, widened
+from annealearn.tables.frames import frame_of
+from annealearn.tables.kinds import CATEGORY, NUMBER
 from annealearn.tables.output import ColumnBlock
-from annealearn.tables.table import Block
+from annealearn.tables.table import Block, block_rows
 
 logger = logging.getLogger("annealearn")
 
@@ -99,7 +99,9 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
             name: CATEGORY if name in columns.categories_ else NUMBER for name in columns.names_
         }
         table = open_table(source, columns.names_, **reading)
-        for _, frame in frames(table, kinds):
+        table.find(columns.names_)  # names the missing before any row is read
+        for block in table.blocks():
+            frame = frame_of([block], kinds)
             unseen.update(columns.unseen(frame))
             empty += int(frame.isna().sum().sum())
             yield columns.transform(frame)
@@ -111,25 +113,31 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
         return
     names = list(getattr(model, "feature_names_in_", []))
     table = open_table(source, names, **reading)
-    if isinstance(table, ArrayTable) and table.matrix is not None and not names:
-        table = ArrayTable.from_matrix(
-            table.source, widened(source, table.matrix, model.n_features_in_)
-        )
-    numbered = default_names(model.n_features_in_)
-    if not (names or isinstance(table, ArrayTable)) and set(numbered) <= set(table.names):
-        names = numbered
-    places = table.find(names) if names else list(range(len(table.names)))
-    if len(places) != model.n_features_in_:
-        raise ValueError(
-            f"{table.source} has {len(places):,} columns. This model was trained on an array with no "
-            f"column names, so it needs exactly its {model.n_features_in_:,} columns, in order"
-        )
-    if isinstance(table, ArrayTable) and table.matrix is not None and not names:
-        for rows in row_slices(len(table.matrix), table.block_rows):
-            yield checks.finite_array(table.source, table.matrix[rows])
+    width = model.n_features_in_
+    if table.matrix is not None and not names:
+        matrix = widened(source, table.matrix, width)
+        _check_width(table.source, matrix.shape[1], width)
+        for rows in row_slices(len(matrix), block_rows(width)):
+            yield checks.finite_array(table.source, matrix[rows])
         return
+    if not names and set(default_names(width)) <= set(table.names):
+        names = default_names(width)
+    places = table.find(names) if names else range(width)
     for block in table.blocks():
+        # Trailing separators add no columns.
+        if not names and (
+            len(block.columns) < width or not all(x.is_empty() for x in block.columns[width:])
+        ):
+            _check_width(table.source, len(block.columns), width)
         yield np.stack([_complete(block, place) for place in places], axis=1)
+
+
+def _check_width(source: str, found: int, needed: int) -> None:
+    if found != needed:
+        raise ValueError(
+            f"{source} has {found:,} columns. This model was trained on an array with no "
+            f"column names, so it needs exactly its {needed:,} columns, in order"
+        )
 
 
 def _complete(block: Block, place: int) -> Array:

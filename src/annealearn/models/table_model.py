@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from annealearn.aliases import Array
 from annealearn.annealers.base import Job, Purpose
-from annealearn.features.columns import ColumnEncoder, unusable_columns
+from annealearn.features.columns import ColumnEncoder, usable_columns
 from annealearn.features.pipeline import Pipeline
 from annealearn.models import stages
 from annealearn.models.estimators import AnnealModel
@@ -74,17 +74,14 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         stages.check_refit(core_of(self), self.model)
         if not hasattr(X, "columns"):
             raise TypeError(f"X must be a DataFrame, got {type(X).__name__}")
-        names, kept = tidy_names(X.columns), set(tidy_names(self.keep))
-        left_out = unusable_columns(
-            X.loc[:, [x not in kept for x in names]], is_alone=len(names) == 1
-        )
+        names, (usable, left_out) = tidy_names(X.columns), usable_columns(X, self.keep)
         for name, reason in left_out.items():
             logger.warning(f"Left out column {name!r}, as {reason}; `keep` keeps it.")
         if len(left_out) == len(names):
             raise ValueError("X has no column to learn from; name those to use in `keep`")
         self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
-        self.columns_ = ColumnEncoder().fit(X.loc[:, [name not in left_out for name in names]])
-        rows = self.columns_.transform(X)
+        self.columns_ = ColumnEncoder().fit(usable)
+        rows = self.columns_.transform(usable)
         self.model_: AnnealModel = clone(self.model).fit(rows, y, sample_weight, groups)
         return self.set_params()
 

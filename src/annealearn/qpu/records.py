@@ -20,7 +20,7 @@ from annealearn.ising.results import Reads
 from annealearn.ising.schedule import Schedule
 from annealearn.measures.effective_time import EffectiveTime, effective_time
 from annealearn.measures.noise_fit import NoiseFit, fit_noise
-from annealearn.tables.arrays import read_npz
+from annealearn.tables.formats import read_npz
 
 _MOST_PROBLEMS_FITTED, _MOST_EDGES_FITTED = 500, 20_000
 

@@ -1,28 +1,25 @@
-"""One column of some rows. Python looks at each distinct text once, and never at each cell."""
+"""One column of some rows, in Arrow's memory. Python looks at each distinct text, not each cell."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from annealearn.aliases import Array, Floats, Integers
-from annealearn.tables.numbers import MISSING_NUMBER
+from annealearn.aliases import Floats, Integers
+from annealearn.tables.numbers import MISSING, MISSING_NUMBER
 
-_USUALLY_MISSING = pa.array(
-    sorted({case(x) for x in MISSING_NUMBER for case in (str.lower, str.upper, str.title)})
-)
-# Arrow is slow to refuse many cells, so it is shown a few first.
-_TRIED_FIRST = 64
+_USUALLY_MISSING = pa.array([case for x in MISSING_NUMBER for case in (x, x.upper(), x.title())])
 _OTHER_MARK = bytes.maketrans(b".,", b",.")
 
 
 def cell_text(cell: Any) -> str:
     """A typed cell as a spreadsheet shows it: the number 3.0 is "3"."""
-    if cell is None or cell != cell:  # NaN
+    if cell is None or cell is pd.NA or cell != cell:  # NaN
         return ""
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
@@ -31,134 +28,99 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-class TypedNumber(str):
-    """A cell that the file itself calls a number, so its point is surely a decimal mark."""
+class Cells:
+    """Numbers, or text.
 
-
-class NumberCells:
-    """A column that its file stores as numbers."""
-
-    def __init__(self, values: Array) -> None:
-        self._values, self.plain = values, values.astype(np.float64, copy=False)
-
-    def distinct(self) -> tuple[list[str], NDArray[np.integer]]:
-        values, codes = np.unique(self._values, return_inverse=True)
-        return [cell_text(value) for value in values], codes
-
-    def __getitem__(self, row: int) -> str:
-        return cell_text(self._values[row])
-
-
-class TextCells:
-    """A column of text, in Arrow's memory.
-
-    Attributes
-    ----------
-    plain : array or None
-        The values, if every cell is missing or a number as programs write them.
-    is_typed : array or None
-        Which cells are a `TypedNumber`, if any is.
+    `plain` has the values, if every cell is missing or a number as programs write them. Among
+    text, `stored` has those that the file itself calls numbers, whose point is surely decimal.
     """
 
-    def __init__(self, array: pa.Array, is_typed: NDArray[np.bool_] | None = None) -> None:
-        self.array, self.is_typed, self.plain = array, is_typed, _plain_numbers(array)
+    def __init__(self, array: pa.Array, stored: Floats | None = None) -> None:
+        self.array, self.stored, self.is_text = array, stored, array.type == pa.string()
+        self.plain = _plain_numbers(array)
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Self:
-        is_typed = None
-        if TypedNumber in set(map(type, texts)):
-            is_typed = np.array([type(text) is TypedNumber for text in texts])
-        return cls(pa.array(texts, pa.string()), is_typed)
+    def of(cls, column: Any) -> Self:
+        """From a column of Arrow, NumPy or pandas, or a sequence of anything."""
+        if isinstance(column, pa.Array):
+            if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+                return cls(column)
+            if column.type in (pa.string(), pa.large_string()):
+                return cls(column.cast(pa.string()).fill_null(""))
+            column = column.to_pylist()
+        elif hasattr(column, "dtype"):
+            if column.dtype.kind in "uif":
+                values = np.asarray(column)
+                kind = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.float64
+                return cls(pa.array(values.astype(kind, copy=False)))
+            column = column.tolist()
+        kinds = set(map(type, column))
+        texts = pa.array(column if kinds == {str} else [*map(cell_text, column)], pa.string())
+        numeric = {kind for kind in kinds if issubclass(kind, Number)} - {bool, complex}
+        stored = (
+            np.array([x if type(x) in numeric else None for x in column], float)
+            if numeric
+            else None
+        )
+        return cls(texts, stored)
 
-    def distinct(self, rows: int | None = None) -> tuple[list[str], NDArray[np.integer]]:
-        """The distinct texts of the first `rows`, and each cell's place among them."""
-        encoded = self.array[:rows].dictionary_encode()
-        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    def written(self) -> pa.Array:
+        """The text, without the numbers that are `stored`."""
+        return (
+            self.array if self.stored is None else pc.if_else(np.isnan(self.stored), self.array, "")
+        )
 
-    def has_any_of(self, marks: str) -> bool:
-        """Whether any cell has any of these ASCII characters."""
-        content = pa.concat_arrays([self.array]).buffers()[2].to_pybytes()  # without any slack
-        return any(mark in content for mark in marks.encode())
+    def is_empty(self) -> bool:
+        return self.is_text and not pc.any(pc.match_substring_regex(self.array, r"\S")).as_py()
 
-    def equal(self, text: str) -> NDArray[np.bool_]:
-        """Which cells are this text, but for stray spaces."""
-        same = pc.equal(pc.utf8_trim_whitespace(self.array), text.strip())
-        return np.asarray(same.to_numpy(zero_copy_only=False))
-
-    def with_decimal_commas(self) -> Floats | None:
-        """Like `plain`. The two marks change places, so that a point is refused."""
-        valid, offsets, content = self.array.buffers()
-        buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_OTHER_MARK))]
-        kind, size, start = self.array.type, len(self.array), self.array.offset
-        return _plain_numbers(pa.Array.from_buffers(kind, size, buffers, offset=start))
-
-    def only(self, is_kept: NDArray[np.bool_]) -> "TextCells":
-        is_typed = None if self.is_typed is None else self.is_typed[is_kept]
-        return TextCells(self.array.filter(is_kept), is_typed)
-
-    def untyped(self) -> "TextCells":
-        """With each `TypedNumber` emptied."""
-        if self.is_typed is None:
-            return self
-        return TextCells(pc.if_else(self.is_typed, "", self.array))
-
-    def __getitem__(self, row: int) -> str:
-        return str(self.array[row].as_py())
+    def __getitem__(self, row: Any) -> str:
+        return cell_text(self.array[int(row)].as_py())
 
 
-Cells = NumberCells | TextCells
-NumberedRows = Iterator[tuple[int, list[str]]]
+def distinct(array: pa.Array) -> tuple[list[str], Integers]:
+    """The texts that occur, and each cell's place among them."""
+    if pa.types.is_floating(array.type):  # NumPy spells a single-precision 0.1 as 0.1
+        values, codes = np.unique(array.to_numpy(zero_copy_only=False), return_inverse=True)
+        return [*map(cell_text, values)], codes
+    encoded = array.dictionary_encode(null_encoding="encode")
+    return [*map(cell_text, encoded.dictionary.to_pylist())], encoded.indices.to_numpy()
 
 
-class Grid(NamedTuple):
-    """Rows of one width, column by column."""
-
-    columns: list[TextCells]
-    row_numbers: Integers
-
-
-def count_texts(texts: Iterable[str | None], codes: NDArray[np.integer]) -> Counter[str]:
-    """How many cells hold each text. None is not counted."""
-    counts = Counter[str]()
-    for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-        if text is not None:
-            counts[text] += count
-    return counts
+def categories(parts: Sequence[Cells]) -> pd.Categorical:
+    """Each cell's text without stray spaces, or NaN if it is empty."""
+    arrays = [part.array.cast(pa.large_string()) if part.is_text else part.array for part in parts]
+    texts, codes = distinct(pa.concat_arrays(arrays))
+    tidy = [None if text.casefold() in MISSING else text for text in map(str.strip, texts)]
+    places, names = pd.factorize(np.array(tidy, object))
+    return pd.Categorical.from_codes(places[codes], pd.Index(names, object))
 
 
-def arrow_cells(column: pa.Array) -> Cells:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if pa.types.is_integer(column.type) and column.null_count:  # as floats, long ones would merge
-        column = column.cast(pa.string())
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return NumberCells(column.to_numpy(zero_copy_only=False))
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        return TextCells(column.fill_null(""))
-    return TextCells.of([cell_text(cell) for cell in column.to_pylist()])
+def counts(texts: pd.Categorical) -> Counter[str]:
+    """How many cells hold each text."""
+    found = np.bincount(texts.codes[texts.codes >= 0], minlength=len(texts.categories))
+    return +Counter(dict(zip(texts.categories.tolist(), found.tolist(), strict=True)))
 
 
-def numpy_cells(column: Array) -> Cells:
-    if column.dtype.kind in "uif":
-        return NumberCells(column)
-    return TextCells.of([cell_text(cell) for cell in column.tolist()])
+def with_decimal_commas(texts: pa.Array) -> Floats | None:
+    """Like `Cells.plain`. The two marks change places, so that a point is refused."""
+    valid, offsets, content = texts.buffers()
+    buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_OTHER_MARK))]
+    return _plain_numbers(
+        pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+    )
 
 
-def _plain_numbers(texts: pa.Array) -> Floats | None:
-    values = _as_floats(texts)
-    if values is None and _as_floats(_with_missing_as_null(texts[:_TRIED_FIRST])) is not None:
-        return _as_floats(_with_missing_as_null(texts))
-    return values
+def _plain_numbers(array: pa.Array) -> Floats | None:
+    def without_missing(texts: pa.Array) -> pa.Array:
+        texts = pc.ascii_trim_whitespace(texts)
+        return pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)
 
-
-def _as_floats(texts: pa.Array) -> Floats | None:
-    try:
-        texts[:_TRIED_FIRST].cast(pa.float64())
-        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
-    except pa.ArrowInvalid:
-        return None
-
-
-def _with_missing_as_null(texts: pa.Array) -> pa.Array:
-    texts = pc.ascii_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)
+    for prepared in (lambda x: x, without_missing):
+        try:
+            prepared(array[:64]).cast(
+                pa.float64(), safe=False
+            )  # Arrow is slow to refuse many cells
+            return prepared(array).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            continue
+    return None

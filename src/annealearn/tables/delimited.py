@@ -1,91 +1,61 @@
-"""The rows of a CSV or TSV file, with their line numbers.
+"""The cells of a text table, with their line numbers. chardet decodes it and Arrow splits it."""
 
-Arrow splits the text where each line is one whole row. Titles, ragged rows and cells with line
-breaks go through Python's `csv`, which says where each row is.
-"""
-
-import csv
-import io
 import logging
 import re
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from annealearn.aliases import Integers
 from annealearn.compute.threads import map_threads, thread_count
-from annealearn.tables.cells import Grid, NumberedRows, TextCells
+from annealearn.tables.cells import Cells
 from annealearn.tables.gzipped import DAMAGED_GZIP, open_maybe_gzipped
 from annealearn.tables.numbers import is_number
+from annealearn.tables.table import Grid, check_width
 
 # A table has too few words to tell old code pages apart, so any other must be named.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_QUOTED = r'"(?:[^"]++|"")*+"'
 
-LONGEST_LINE = 2**24
+LONGEST_LINE, LONGEST_CELL = 2**24, 2**17
 _CHARACTERS_PER_CHUNK = 2**21
-_CELLS_PER_PIECE = 2**16  # of those split in Python, so that their strings stay in the cache
-_MOST_THREADS = 4
+
+Rows = Iterator[tuple[int, Sequence[Any]]]
 
 logger = logging.getLogger("annealearn")
 
 
 class TextFile:
-    """Delimited text. chardet names the encoding and CleverCSV the delimiter."""
-
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        import chardet
-        import clevercsv
-
-        self.path = path
+        self.path, self.encoding = path, encoding
         with self._explaining_failures():
-            with open_maybe_gzipped(path) as stream:
-                first = stream.read(2**20)
-                # Plain ASCII says nothing of the encoding, so show the first block that is not.
-                blocks = iter(partial(stream.read, 2**20), b"")
-                sample = first if not first.isascii() else next(_not_ascii(blocks), first)
-            found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2**20)
-            self.encoding = encoding or found["encoding"]
-            if self.encoding is None:
-                raise ValueError(f"{path} is not a text table; save it as CSV, Excel or Parquet")
-            with self._open() as stream:
-                lines = filter(str.strip, self._whole_lines(stream))
-                # CleverCSV's time grows with the square of a cell's length.
-                start = re.sub(r"\w{50,}", "x", "".join(islice(lines, 60)))[:50_000]
-        if not (encoding or sample.isascii() or "utf" in self.encoding.lower()):
-            logger.warning(
-                f"{path} is not Unicode, so it is read as Windows-1252 (--encoding changes it)."
-            )
-        if not start:
-            raise ValueError(f"{path} is empty")
-        if "\0" in start:
+            self.encoding = encoding or _encoding(path)
+            with open_maybe_gzipped(path, "rt", encoding=self.encoding) as stream:
+                lines = iter(partial(self._read, stream, 0), "")
+                self._start = "".join(islice(filter(str.strip, lines), 100))
+        if "\0" in self._start:
             raise ValueError(f"{path} holds NUL characters, so it is damaged or not text")
-        dialect = clevercsv.Sniffer().sniff(start, delimiters=[",", ";", "\t", "|"])
-        self.delimiter: str = (dialect and dialect.delimiter) or ","
-        # One column of numbers with decimal commas looks delimited, but its header does not.
-        if self.delimiter == "," and re.fullmatch(r"[^,\n]+(\n-?\d+(,\d+)?\r?)+\s*", start):
-            self.delimiter = ";"
-        # Spaces part the cells only if nothing else does, and only if that gives rows with numbers.
-        rows = [*csv.reader(_lines(_tidy_spaces(start)), delimiter=" ", skipinitialspace=True)][
-            -9:-1
-        ]
-        is_spaced = (
-            len({len(row) for row in rows}) == 1
-            and len(rows[0]) > 1
-            and all(any(map(is_number, row)) for row in rows)
-        )
-        if is_spaced and not all(self.delimiter in line for line in start.splitlines()[-9:-1]):
-            self.delimiter = " "
+        self.delimiter = _delimiter(self._start)
 
-    def _open(self) -> IO[str]:
-        return open_maybe_gzipped(self.path, "rt", encoding=self.encoding, newline="")
+    def rows(self) -> Rows:
+        for content, lines in self._chunks(0, len(self._start)):
+            # NumPy's savetxt starts its header with "# ".
+            yield from self._rows(content.removeprefix(b"# ") if 1 in lines else content, lines)
+
+    def pieces(self, line: int, header: Sequence[str]) -> Iterator[Grid | Rows]:
+        """All that follows this line: as grids where every row is plainly data, else as rows."""
+        chunks = self._chunks(line, _CHARACTERS_PER_CHUNK * min(1 + len(header) // 128, 16))
+        threads = min(thread_count(-1), 4)
+        return map_threads(lambda x: self._grid(*x, header) or self._rows(*x), chunks, threads)
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
@@ -96,110 +66,144 @@ class TextFile:
         except (UnicodeError, LookupError) as error:
             raise ValueError(f"{self.path}: {error}; name its encoding with --encoding") from None
 
-    def rows(self) -> NumberedRows:
-        chunks, line = self._chunks(0, 2**14), 0
-        for chunk in chunks:
-            # NumPy's savetxt starts its header with "# ".
-            for last, row in self._split(chunk if line else chunk.removeprefix("# "), line, chunks):
-                yield last, row
-            line = last
-
-    def pieces(self, line: int, width: int) -> Iterator[Grid | NumberedRows]:
-        """All that follows this line: as grids of `width` columns where it can be, else as rows."""
-        chunks = self._chunks(line, _CHARACTERS_PER_CHUNK * min(1 + width // 128, 16))
-        threads = min(thread_count(-1), _MOST_THREADS)
-        parsed = map_threads(lambda text: (text, self._columns(text, width)), chunks, threads)
-        for chunk, found in parsed:
-            if found is None:
-                rows = self._split(chunk, line, (text for text, _ in parsed))
-                while some := list(islice(rows, max(_CELLS_PER_PIECE // width, 256))):
-                    line = some[-1][0]
-                    yield iter(some)
-            else:
-                grid, lines = found
-                yield Grid(grid.columns, line + grid.row_numbers)
-                line += lines
-
-    def _chunks(self, skipped_lines: int, size: int) -> Iterator[str]:
-        """Whole lines."""
-        with self._explaining_failures(), self._open() as stream:
-            deque(islice(self._whole_lines(stream), skipped_lines), maxlen=0)
-            while text := stream.read(size):
-                text += next(self._whole_lines(stream), "")
-                yield _tidy_spaces(text) if self.delimiter == " " else text
-
-    def _whole_lines(self, stream: IO[str]) -> Iterator[str]:
-        while line := stream.readline(LONGEST_LINE):
-            if len(line) == LONGEST_LINE:
-                raise ValueError(
-                    f"{self.path} has a line of over {LONGEST_LINE:,} characters, which is the limit"
-                )
-            yield line
-
-    def _split(self, chunk: str, line: int, later: Iterator[str]) -> NumberedRows:
-        """The rows of a chunk that follows `line`.
-
-        If it ends inside a quote, this takes `later` chunks from the caller's loop, and splits
-        those too.
-        """
-        waiting = deque(_lines(chunk))
-
-        def lines() -> Iterator[str]:
-            while waiting:
-                yield waiting.popleft()
-                if not waiting:
-                    waiting.extend(_lines(next(later, "")))
-
-        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        try:
-            while waiting:
-                row = next(reader)
-                yield line + reader.line_num, row
-        except csv.Error as error:
-            raise ValueError(f"{self.path}, line {line + reader.line_num}: {error}") from None
-
-    def _columns(self, chunk: str, width: int) -> tuple[Grid, int] | None:
-        """The chunk as a grid, and its count of lines, if each is empty or a row of this width."""
-        content, names = chunk.encode(), [str(place) for place in range(width)]
-        if b'"' in content and not self._is_plainly_quoted(content):
-            return None
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(content),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(content) + 1, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-                ),
+    def _read(self, stream: IO[str], size: int) -> str:
+        """So many characters, and the rest of their line."""
+        text, rest = stream.read(size), stream.readline(LONGEST_LINE)
+        if len(rest) == LONGEST_LINE:
+            raise ValueError(
+                f"{self.path} has a line of over {LONGEST_LINE:,} characters, which is the limit"
             )
+        return text + rest
+
+    def _chunks(self, line: int, size: int) -> Iterator[tuple[bytes, Integers]]:
+        """Whole rows after this line, and the numbers of their lines that are not empty."""
+        # Arrow lets a stray quote swallow the rows below it, so each must close where a cell ends.
+        inside = rf"[^{self.delimiter}\n]"
+        closed = re.compile(rf'(?:[^"]++|(?<={inside})"|{_QUOTED}(?!{inside}))*+')
+        with (
+            self._explaining_failures(),
+            open_maybe_gzipped(self.path, "rt", encoding=self.encoding) as stream,
+        ):
+            for _ in range(line):
+                self._read(stream, 0)
+            while text := self._read(stream, size):
+                text = self._tidy(text)
+                end = 0 if '"' in text else len(text)
+                while (end := closed.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+                    more = self._read(stream, len(text) - end)
+                    if not more or len(text) - end > LONGEST_LINE:
+                        line += 1 + text.count("\n", 0, end)
+                        raise ValueError(
+                            f"{self.path}, line {line}: a quote opens here, and is followed by an "
+                            "unexpected end of data or closes in the middle of a cell"
+                        )
+                    text = text[:end] + self._tidy(text[end:] + more)
+                content = (text if text.endswith("\n") else text + "\n").encode()
+                ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+                yield content, line + 1 + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+                line += ends.size
+
+    def _tidy(self, text: str) -> str:
+        """Without the spaces that align cells, or that would hide an opening quote from Arrow."""
+        if self.delimiter == " ":
+            return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]{2,}|\t", " ", text))
+        if '"' in text and ' "' in text:
+            return re.sub(rf'(?<![^{self.delimiter}\n]) *({_QUOTED}|"[^\0]*)', r"\1", text)
+        return text
+
+    def _split(self, content: bytes, width: int, on_other_width: Any = None) -> pa.Table:
+        check_width(self.path, width)
+        names = [str(place) for place in range(width)]
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=on_other_width,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+
+    def _grid(self, content: bytes, lines: Integers, header: Sequence[str]) -> Grid | None:
+        """None unless each line is a row as wide as the header, and is neither that nor blank."""
+        try:
+            doubtful = table = self._split(content, len(header))
         except pa.ArrowInvalid:
             return None
-        lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-        lines += not content.endswith(b"\n")
-        numbers = np.arange(1, lines + 1)
-        if lines != len(table):  # Arrow skipped empty lines, or they end in another way
-            is_filled = [bool(text.strip("\r\n")) for text in _lines(chunk)]
-            lines, numbers = len(is_filled), 1 + np.flatnonzero(is_filled)
-        columns = table.combine_chunks().columns
-        return Grid([TextCells(column.chunk(0)) for column in columns], numbers), lines
+        for place, name in enumerate(header):
+            if len(doubtful):
+                cells = pc.utf8_trim_whitespace(doubtful[place])
+                doubtful = doubtful.filter(pc.is_in(cells, pa.array(["", name.strip()])))
+        if len(doubtful) or not 0 < len(table) == lines.size:
+            return None
+        columns = [Cells(column.chunk(0)) for column in table.combine_chunks().columns]
+        sizes = (pc.max(pc.binary_length(x.array)).as_py() for x in columns if x.plain is None)
+        return (columns, lines) if max(sizes, default=0) <= LONGEST_CELL else None
 
-    def _is_plainly_quoted(self, content: bytes) -> bool:
-        """Whether quotes only enclose whole cells of one line. Arrow and `csv` then agree."""
-        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{self.delimiter}]*)'
-        pattern = rf"^(?:{cell}[\r\n{self.delimiter}])*{cell}$"
-        return bool(pc.match_substring_regex(pa.scalar(content), pattern).as_py())
+    def _rows(self, content: bytes, lines: Integers) -> Rows:
+        """Arrow splits rows of one width at a time, and tells the widths of the others."""
+        widths, texts = {}, defaultdict(list)
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            widths[row.number] = row.actual_columns
+            texts[row.actual_columns].append(f"{row.text}\n")
+            return "skip"
+
+        tables = {1: self._split(content, 1, set_aside)}
+        tables |= {k: self._split("".join(rows).encode(), k) for k, rows in texts.items()}
+        rows = {
+            k: zip(*(x.to_numpy() for x in table.columns), strict=True)
+            for k, table in tables.items()
+        }
+        place = -1
+        for number in range(1, len(tables[1]) + len(widths) + 1):
+            whole = ",".join(row := next(rows[widths.get(number, 1)]))
+            place += 1 + ("\n" in whole and len(re.findall(r"\n+", whole)))
+            if len(whole) > LONGEST_CELL and max(map(len, row)) > LONGEST_CELL:
+                raise ValueError(
+                    f"{self.path}, line {lines[place]}: field larger than field limit ({LONGEST_CELL:,})"
+                )
+            yield int(lines[place]), row
 
 
-def _tidy_spaces(text: str) -> str:
-    """One space between cells, and none at the ends of a line."""
-    return re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]{2,}|\t", " ", text))
+def _encoding(path: Path) -> str:
+    import chardet
+
+    with open_maybe_gzipped(path) as stream:
+        first, later = stream.read(2**20), iter(partial(stream.read, 2**20), b"")
+        # Plain ASCII says nothing of the encoding, so show the first block that is not.
+        sample = next(filterfalse(bytes.isascii, later), first) if first.isascii() else first
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2**20)["encoding"]
+    if found is None:
+        raise ValueError(f"{path} is not a text table; save it as CSV, Excel or Parquet")
+    if not (sample.isascii() or "utf" in found.lower()):
+        logger.warning(
+            f"{path} is not Unicode, so it is read as Windows-1252 (--encoding changes it)."
+        )
+    return found
 
 
-def _lines(text: str) -> Iterator[str]:
-    return io.StringIO(text, newline="")
+def _delimiter(start: str) -> str:
+    """The mark that gives most lines one width. Of several, the one that leaves the cleanest cells."""
+    # One column of numbers with decimal commas looks delimited, but its header does not.
+    if re.fullmatch(r"[^,\t|\n]+(\n-?\d+(,\d+)?)+\s*", start):
+        return ";"
+    lines = re.sub(rf"(?<![^,;|\s]){_QUOTED}", "0", start).split("\n")
+    lines = [*filter(None, lines)] or [""]
 
+    def merit(mark: str) -> tuple[int, float]:
+        widths = Counter(line.count(mark) for line in lines if mark in line)
+        cells = [cell for line in lines[-9:] for cell in line.split(mark, 99)[:99]]
+        clean = sum(not re.search(r"[,;\t|]", cell) or is_number(cell) for cell in cells)
+        return max(widths.values(), default=0), clean / len(cells)
 
-def _not_ascii(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    return (block for block in blocks if not block.isascii())
+    mark, last = max(",;\t|", key=merit), lines[-9:-1] if len(lines) > 3 else lines[-1:]
+    # Spaces part the cells only if nothing else does, and only if that gives rows with numbers.
+    rows = [line.split() for line in last]
+    is_spaced = all(len(row) == len(rows[0]) > 1 and any(map(is_number, row)) for row in rows)
+    return " " if is_spaced and not all(mark in line for line in last) else mark

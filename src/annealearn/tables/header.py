@@ -1,17 +1,58 @@
-"""Whether a row holds the names of the columns, or is the first row of data."""
+"""Which row starts a table, and whether it holds the names of the columns or data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from statistics import median_low
 
 from annealearn.tables.dates import are_dates
 from annealearn.tables.names import USUAL_TARGETS, name_key
 from annealearn.tables.numbers import are_mostly_numbers, is_missing_number, is_number, read_number
+from annealearn.tables.text import listed
 
 _MOST_COLUMNS_LOOKED_AT = 100
 
 
-def is_header(row: list[str], below: list[list[str]], wanted: Sequence[str]) -> bool | None:
+def filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def fit(
+    row: Sequence[str], wanted: Sequence[str], key: Callable[[str], str] = name_key
+) -> tuple[int, int]:
+    """How well it serves as the header. A title may repeat a wanted name, but it is narrower."""
+    return len({*map(key, wanted)} & {*map(key, row)}) if wanted else 0, min(filled(row), 2)
+
+
+def find_header(
+    source: str,
+    start: list[tuple[int, list[str]]],
+    wanted: Sequence[str],
+    key: Callable[[str], str],
+    header: bool | None,
+) -> tuple[int, bool]:
+    """The place of the table's first row among these numbered rows, and whether it holds names."""
+    rows = [cells for _, cells in start]
+
+    def is_named(place: int) -> bool | None:
+        return _is_header(rows[place], rows[place + 1 :], wanted) if header is None else header
+
+    usual, fits = median_low(map(filled, rows)), [fit(row, wanted, key) for row in rows]
+    top = next(k for k, row in enumerate(rows) if 2 * filled(row) > usual)
+    perfect = [k for k, x in enumerate(fits) if wanted and x == (len({*map(key, wanted)}), 2)]
+    place = next(filter(is_named, perfect[:3]), top)
+    if (named := is_named(place)) is None:
+        raise ValueError(
+            f"{source}: row {start[place][0]} ({listed(rows[place], 6)}) could be the names "
+            "of the columns or a row of data; pass --header or --no-header"
+        )
+    if named and not perfect:  # a name is missing, and the error should list the likeliest ones
+        likely = [k for k, x in enumerate(fits) if x > fits[top]]
+        place = next(filter(is_named, likely[:3]), top)
+    return place, named
+
+
+def _is_header(row: list[str], below: list[list[str]], wanted: Sequence[str]) -> bool | None:
     """None if that is unclear. Each cell is held against the cells below it."""
     below = [other for other in below if len(other) == len(row) and other != row]
     places = range(len(row))[-_MOST_COLUMNS_LOOKED_AT:]
@@ -40,18 +81,17 @@ def is_header(row: list[str], below: list[list[str]], wanted: Sequence[str]) -> 
 
 
 def _sign(cell: str, column: list[str]) -> str | None:
-    if is_missing_number(cell) or not (
-        filled := [x.strip() for x in column if not is_missing_number(x)]
-    ):
+    texts = [x.strip() for x in column if not is_missing_number(x)]
+    if is_missing_number(cell) or not texts:
         return None
-    if are_mostly_numbers(Counter(filled)):
+    if are_mostly_numbers(Counter(texts)):
         return "number" if is_number(cell) else "word"
-    if are_dates(filled):
+    if are_dates(texts):
         return "recurs" if are_dates([cell.strip()]) else "word"
-    keys = set(map(name_key, filled))
+    keys = set(map(name_key, texts))
     if name_key(cell) in keys:
         return "recurs"
-    return "new" if 4 * len(keys) <= len(filled) else None  # among a few categories
+    return "new" if 4 * len(keys) <= len(texts) else None  # among a few categories
 
 
 def _rises(row: list[str]) -> bool:

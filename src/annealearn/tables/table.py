@@ -1,40 +1,54 @@
-"""Named columns that are read in blocks, and what the cells of each column mean."""
+"""Named columns that are read in blocks, and the numbers that their cells spell."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from annealearn.aliases import Floats, Integers
+from annealearn.aliases import Array, Floats, Integers
 from annealearn.tables import numbers
-from annealearn.tables.cells import Cells, NumberCells, TextCells
+from annealearn.tables.cells import Cells, distinct, with_decimal_commas
 from annealearn.tables.names import find_columns, name_key, tidy_names
 
 MOST_COLUMNS = 100_000
-_CELLS_PER_BLOCK = 2**20
-_ROWS_THAT_USUALLY_TELL = 16
+
+# Some rows, column by column, and their numbers in the file.
+Grid = tuple[list[Cells], Integers]
 
 
+def check_width(source: object, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"{source} has {columns:,} columns; the limit is {MOST_COLUMNS:,}")
+
+
+def block_rows(columns: int) -> int:
+    return max(2**20 // max(columns, 1), 256)
+
+
+@dataclass
 class Table:
-    """Subclasses say where the cells come from."""
+    """Its blocks can be read once."""
 
-    may_group_with_points = False
-    has_header = True
+    source: str
+    names: list[str]
+    grids: Iterable[Grid] = ()
+    has_header: bool = True
+    matrix: Array | None = None  # if the columns are those of one array
+    decimal: str | None = None
+    may_group_with_points: bool = False
+    decimal_marks: dict[int, str] = field(default_factory=dict)
+    ignored: set[int] = field(default_factory=set)  # columns that have no say in the decimal mark
+    blank_rows: int = 0  # seen so far between rows of data
 
-    def __init__(self, source: str, names: Sequence[str], decimal: str | None = None) -> None:
-        if len(names) > MOST_COLUMNS:
-            raise ValueError(f"{source} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}")
-        self.source, self.decimal, self.names = source, decimal, tidy_names(names)
-        self.decimal_marks: dict[int, str] = {}
-        self.ignored: set[int] = set()  # columns that have no say in the decimal mark
-        self.blank_rows = 0  # seen so far between rows of data
-        self.block_rows = max(_CELLS_PER_BLOCK // max(len(names), 1), 256)
+    def __post_init__(self) -> None:
+        check_width(self.source, len(self.names))
+        self.names = tidy_names(self.names)
 
     def blocks(self) -> Iterator["Block"]:
-        raise NotImplementedError
+        return (Block(self, *grid) for grid in self.grids)
 
     def find(self, wanted: Sequence[str], key: Callable[[str], str] = name_key) -> list[int]:
         return find_columns(self.source, self.names, wanted, key)
@@ -45,55 +59,32 @@ class Block:
     """Some consecutive rows of a table."""
 
     table: Table
-    columns: dict[int, Cells]
+    columns: list[Cells]
     row_numbers: Integers
-
-    def categories(self, column: int) -> tuple[NDArray[np.object_], NDArray[np.integer]]:
-        """Texts without stray spaces, or None for an empty cell, and each row's place among them."""
-        texts, codes = self.columns[column].distinct()
-        tidy = (text.strip() for text in texts)
-        return np.array(
-            [None if x.casefold() in numbers.MISSING else x for x in tidy], object
-        ), codes
-
-    def texts(self, column: int) -> NDArray[np.object_]:
-        """Each row's category."""
-        categories, codes = self.categories(column)
-        return categories[codes]
 
     def numbers(self, column: int, advice: str = "") -> Floats:
         """NaN where a cell is empty. Any other cell that is no finite number is an error."""
         cells = self.columns[column]
-        if isinstance(cells, NumberCells):
-            values = cells.plain
-        else:
-            values = self._parse(column, cells.untyped(), advice)
-            if cells.is_typed is not None:
-                values = values.copy()
-                values[cells.is_typed] = cells.only(cells.is_typed).plain
-        if np.isinf(values).any():
-            row = np.isinf(values).argmax()
+        values = self._parse(column, advice) if cells.is_text else cells.plain
+        assert values is not None
+        if cells.stored is not None:
+            values = np.where(np.isnan(cells.stored), values, cells.stored)
+        for row in np.flatnonzero(np.isinf(values)):
             raise self.error(row, column, "is infinite; correct it or leave it empty")
         return values
 
     def error(self, row: Any, column: int, problem: str) -> ValueError:
-        cell, name = self.columns[column][int(row)].strip()[:60], self.table.names[column]
+        cell, name = self.columns[column][row].strip()[:60], self.table.names[column]
         where = f"{self.table.source}, row {self.row_numbers[row]}, column {name!r}"
         return ValueError(f"{where}: {cell!r} {problem}")
 
-    def first_word(self, column: int, advice: str) -> ValueError | None:
-        """The error that names the column's first cell that is no number, if it has one."""
-        texts, codes = self.columns[column].distinct()
-        for code, text in enumerate(texts):
-            if not numbers.is_number(text):
-                return self.error((codes == code).argmax(), column, f"is not a number{advice}")
-        return None
-
-    def _parse(self, column: int, cells: TextCells, advice: str) -> Floats:
-        decimal = self._decimal_mark(column, cells)
-        if (values := cells.plain if decimal == "." else cells.with_decimal_commas()) is not None:
+    def _parse(self, column: int, advice: str) -> Floats:
+        written = self.columns[column].written()
+        decimal = self._decimal_mark(column, written)
+        values = self.columns[column].plain if decimal == "." else with_decimal_commas(written)
+        if values is not None:
             return values
-        texts, codes = cells.distinct()
+        texts, codes = distinct(written)
         read = [numbers.read_number(text, decimal) for text in texts]
         if None in read:
             code = read.index(None)
@@ -102,20 +93,21 @@ class Block:
             raise self.error((codes == code).argmax(), column, f"{problem}{advice}")
         return np.array(read, np.float64)[codes]
 
-    def _decimal_mark(self, column: int, cells: TextCells) -> str:
+    def _decimal_mark(self, column: int, written: pa.Array) -> str:
         """From the column's own cells, else from its neighbours'. Never a guess."""
         table = self.table
         if known := table.decimal or table.decimal_marks.get(column):
             return known
-        if shown := numbers.decimal_marks_shown(cells.distinct(_ROWS_THAT_USUALLY_TELL)[0]):
+        if shown := numbers.decimal_marks_shown(written[:16].to_pylist()):  # which usually tell
             return table.decimal_marks.setdefault(column, "." if "." in shown else ",")
-        if not cells.has_any_of(".,"):
+        content = written.buffers()[2].to_pybytes()
+        if b"." not in content and b"," not in content:
             return "."
-        texts, codes = cells.distinct()
+        texts, codes = distinct(written)
         shown = numbers.decimal_marks_shown(texts)
-        for place, other in self.columns.items() if not shown else ():
-            if isinstance(other, TextCells) and place not in table.ignored:
-                shown |= numbers.decimal_marks_shown(other.untyped().distinct(200)[0])
+        for place, other in enumerate(() if shown else self.columns):
+            if other.is_text and place not in table.ignored:
+                shown |= numbers.decimal_marks_shown(distinct(other.written()[:200])[0])
         # With nothing against it, a point is a decimal mark, except in a semicolon file.
         marks = "[.,]" if shown or table.may_group_with_points else ","
         for code, text in enumerate(texts if len(shown) != 1 else []):

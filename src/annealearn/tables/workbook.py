@@ -1,15 +1,17 @@
-"""The rows of a worksheet, as text."""
+"""The table in a worksheet."""
 
 import posixpath
 import re
 import zipfile
+from collections.abc import Sequence
 from functools import partial, reduce
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 
 from annealearn.compute.memory import require_memory
-from annealearn.tables.cells import NumberedRows, TypedNumber, cell_text
+from annealearn.tables.rows import table_in_rows
+from annealearn.tables.table import Table
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MOST_EMPTY_CELLS = 20_000_000
@@ -29,7 +31,7 @@ class Workbook:
         self.path = path
         self.sheets: list[str] = self._book.sheet_names
 
-    def rows(self, sheet: str) -> NumberedRows:
+    def table(self, sheet: str, wanted: Sequence[str], **options: Any) -> Table:
         from python_calamine import CalamineError
 
         if self.path.suffix.lower() in (".xlsx", ".xlsm") and zipfile.is_zipfile(self.path):
@@ -39,8 +41,11 @@ class Workbook:
         except CalamineError as error:
             raise ValueError(f"{self.path}, sheet {sheet!r} is not readable: {error}") from None
         rows: Any = found.iter_rows(preserve_errors=True) if found.height else []
-        for number, row in enumerate(rows, start=1):
-            yield number, [_sheet_cell(cell) for cell in row]
+        # An error, such as #DIV/0!, has a value.
+        cells = ([getattr(cell, "value", cell) for cell in row] for row in rows)
+        return table_in_rows(
+            f"{self.path}, sheet {sheet!r}", enumerate(cells, 1), wanted, **options
+        )
 
 
 def _check_extent(path: Path, name: str) -> None:
@@ -82,9 +87,3 @@ def _extent(sheet: IO[bytes]) -> tuple[int, int, int]:
 
 def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
-
-
-def _sheet_cell(cell: object) -> str:
-    if type(cell) in (int, float):
-        return TypedNumber(cell_text(cell))
-    return cell_text(getattr(cell, "value", cell))  # an error, such as #DIV/0!, has a value

@@ -1,0 +1,75 @@
+"""Whether a column holds numbers, categories or no input, for a file and a DataFrame alike."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from annealearn.tables import dates, numbers
+from annealearn.tables.cells import Cells, categories, counts, with_decimal_commas
+from annealearn.tables.table import Block, Table
+
+NUMBER, CATEGORY = "number", "category"
+
+Column = Any  # floats, or a pandas Categorical. An empty cell is NaN in both.
+
+_IDENTIFIER = re.compile(
+    r"(?i:(?:^|[\W_])id$|^id[\W_]|^(?:index|row|no\.?|nr\.?|#|__index_level_\d+__|unnamed: \d+)$)"
+    r"|[a-z]I[Dd]$"
+)
+
+
+def typed(blocks: Sequence[Block], place: int, kind: str | None = None, advice: str = "") -> Column:
+    """The column as this kind, or else as numbers if most of its cells are, unless they are codes."""
+    parts = [block.columns[place] for block in blocks]
+    are_plain = (x.plain is not None or with_decimal_commas(x.array) is not None for x in parts)
+    if kind == CATEGORY:
+        return categories(parts)
+    if kind is None and not all(are_plain):
+        found = counts(texts := categories(parts))
+        if numbers.are_mostly_numbers(found) is False or numbers.are_codes(found):
+            return texts
+    return np.concatenate([block.numbers(place, advice) for block in blocks])
+
+
+def typed_series(
+    columns: Mapping[str, "pd.Series[Any]"], kind: str | None = None, advice: str = ""
+) -> dict[str, Column]:
+    """The same for a DataFrame's columns. Those that are categorical already stay so."""
+    found, open_ones = dict.fromkeys(columns), {}
+    for name, column in columns.items():
+        if kind is None and column.dtype == "category":
+            texts = categories([Cells.of([*column.cat.categories, None])])
+            found[name] = texts[column.cat.codes.to_numpy()]
+        else:
+            open_ones[name] = Cells.of(column)
+    rows = np.arange(max(map(len, columns.values()), default=0))
+    block = Block(Table("X", list(open_ones)), list(open_ones.values()), rows)
+    return found | {name: typed([block], k, kind, advice) for k, name in enumerate(open_ones)}
+
+
+def kind_of(column: Column) -> str:
+    return CATEGORY if column.dtype == "category" else NUMBER
+
+
+def reason_to_leave_out(name: str, column: Column, is_alone: bool) -> str | None:
+    if kind_of(column) == NUMBER and (column[:100] % 1 > 0).any():  # the usual case, told quickly
+        return None
+    present = column[pd.notna(column)]
+    if not present.size:
+        return "it is empty"
+    if kind_of(column) == CATEGORY:
+        if dates.are_dates(found := counts(present)):
+            return "it holds dates"
+        is_unique = len(found) > max(0.8 * present.size, 8) or numbers.are_codes(found)
+        return "it looks like an identifier" if is_unique else None
+    if is_alone or present.size < 8 or (present != present.round()).any():
+        return None
+    if dates.is_named_as_date(name) and present.min() > 10_000:  # a serial number, or 20261231
+        return "it holds dates"
+    counts_rows = present.size == np.ptp(present) + 1 and np.unique(present).size == present.size
+    if counts_rows or (_IDENTIFIER.search(name) and np.unique(present).size > 0.8 * present.size):
+        return "it looks like an identifier"
+    return None
