@@ -31,13 +31,15 @@ def cell_text(cell: Any) -> str:
 class Cells:
     """Numbers, or text.
 
-    `plain` has the values, if every cell is missing or a number as programs write them. Among
-    text, `stored` has those that the file itself calls numbers, whose point is surely decimal.
+    `plain` has the values, if every cell is missing or a bare number with this decimal `mark`.
+    Among text, `stored` has those that the file itself calls numbers, whose point is decimal.
     """
 
     def __init__(self, array: pa.Array, stored: Floats | None = None) -> None:
         self.array, self.stored, self.is_text = array, stored, array.type == pa.string()
-        self.plain = _plain_numbers(array)
+        self.plain, self.mark = _plain_numbers(array), "."
+        if self.plain is None:
+            self.plain, self.mark = _plain_numbers(_with_other_marks(array)), ","
 
     @classmethod
     def of(cls, column: Any) -> Self:
@@ -70,6 +72,10 @@ class Cells:
             self.array if self.stored is None else pc.if_else(np.isnan(self.stored), self.array, "")
         )
 
+    def has_marks(self) -> bool:
+        content = self.written().buffers()[2].to_pybytes()
+        return b"." in content or b"," in content
+
     def is_empty(self) -> bool:
         return self.is_text and not pc.any(pc.match_substring_regex(self.array, r"\S")).as_py()
 
@@ -101,13 +107,11 @@ def counts(texts: pd.Categorical) -> Counter[str]:
     return +Counter(dict(zip(texts.categories.tolist(), found.tolist(), strict=True)))
 
 
-def with_decimal_commas(texts: pa.Array) -> Floats | None:
-    """Like `Cells.plain`. The two marks change places, so that a point is refused."""
+def _with_other_marks(texts: pa.Array) -> pa.Array:
+    """Commas and points change places, so that Arrow reads the one and refuses the other."""
     valid, offsets, content = texts.buffers()
     buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_OTHER_MARK))]
-    return _plain_numbers(
-        pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
-    )
+    return pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
 
 
 def _plain_numbers(array: pa.Array) -> Floats | None:

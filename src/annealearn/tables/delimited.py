@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import compress, filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from annealearn.aliases import Integers
 from annealearn.compute.threads import map_threads, thread_count
 from annealearn.tables.cells import Cells
 from annealearn.tables.gzipped import DAMAGED_GZIP, open_maybe_gzipped
@@ -48,8 +47,8 @@ class TextFile:
 
     def rows(self) -> Rows:
         for content, lines in self._chunks(0, len(self._start)):
-            # NumPy's savetxt starts its header with "# ".
-            yield from self._rows(content.removeprefix(b"# ") if 1 in lines else content, lines)
+            # NumPy's savetxt starts each line of its header with "# ".
+            yield from self._rows(re.sub(rb"(?m)^# ", b"", content), lines)
 
     def pieces(self, line: int, header: Sequence[str]) -> Iterator[Grid | Rows]:
         """All that follows this line: as grids where every row is plainly data, else as rows."""
@@ -75,8 +74,8 @@ class TextFile:
             )
         return text + rest
 
-    def _chunks(self, line: int, size: int) -> Iterator[tuple[bytes, Integers]]:
-        """Whole rows after this line, and the numbers of their lines that are not empty."""
+    def _chunks(self, line: int, size: int) -> Iterator[tuple[bytes, range]]:
+        """Whole rows after this line, and the numbers of their lines."""
         # Arrow lets a stray quote swallow the rows below it, so each must close where a cell ends.
         inside = rf"[^{self.delimiter}\n]"
         closed = re.compile(rf'(?:[^"]++|(?<={inside})"|{_QUOTED}(?!{inside}))*+')
@@ -99,9 +98,9 @@ class TextFile:
                         )
                     text = text[:end] + self._tidy(text[end:] + more)
                 content = (text if text.endswith("\n") else text + "\n").encode()
-                ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-                yield content, line + 1 + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
-                line += ends.size
+                count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+                yield content, range(line + 1, line + 1 + count)
+                line += count
 
     def _tidy(self, text: str) -> str:
         """Without the spaces that align cells, or that would hide an opening quote from Arrow."""
@@ -129,7 +128,7 @@ class TextFile:
             ),
         )
 
-    def _grid(self, content: bytes, lines: Integers, header: Sequence[str]) -> Grid | None:
+    def _grid(self, content: bytes, lines: range, header: Sequence[str]) -> Grid | None:
         """None unless each line is a row as wide as the header, and is neither that nor blank."""
         try:
             doubtful = table = self._split(content, len(header))
@@ -139,13 +138,18 @@ class TextFile:
             if len(doubtful):
                 cells = pc.utf8_trim_whitespace(doubtful[place])
                 doubtful = doubtful.filter(pc.is_in(cells, pa.array(["", name.strip()])))
-        if len(doubtful) or not 0 < len(table) == lines.size:
+        numbers = (
+            np.arange(lines.start, lines.stop)
+            if len(table) == len(lines)
+            else _not_empty(content, lines)
+        )
+        if len(doubtful) or not 0 < len(table) == len(numbers):
             return None
         columns = [Cells(column.chunk(0)) for column in table.combine_chunks().columns]
         sizes = (pc.max(pc.binary_length(x.array)).as_py() for x in columns if x.plain is None)
-        return (columns, lines) if max(sizes, default=0) <= LONGEST_CELL else None
+        return (columns, np.asarray(numbers)) if max(sizes, default=0) <= LONGEST_CELL else None
 
-    def _rows(self, content: bytes, lines: Integers) -> Rows:
+    def _rows(self, content: bytes, lines: range) -> Rows:
         """Arrow splits rows of one width at a time, and tells the widths of the others."""
         widths, texts = {}, defaultdict(list)
 
@@ -160,15 +164,20 @@ class TextFile:
             k: zip(*(x.to_numpy() for x in table.columns), strict=True)
             for k, table in tables.items()
         }
-        place = -1
+        numbers, place = _not_empty(content, lines), -1
         for number in range(1, len(tables[1]) + len(widths) + 1):
             whole = ",".join(row := next(rows[widths.get(number, 1)]))
             place += 1 + ("\n" in whole and len(re.findall(r"\n+", whole)))
             if len(whole) > LONGEST_CELL and max(map(len, row)) > LONGEST_CELL:
                 raise ValueError(
-                    f"{self.path}, line {lines[place]}: field larger than field limit ({LONGEST_CELL:,})"
+                    f"{self.path}, line {numbers[place]}: field larger than field limit ({LONGEST_CELL:,})"
                 )
-            yield int(lines[place]), row
+            yield numbers[place], row
+
+
+def _not_empty(content: bytes, lines: range) -> list[int]:
+    """The lines that Arrow does not skip."""
+    return list(compress(lines, content.split(b"\n")))
 
 
 def _encoding(path: Path) -> str:
@@ -189,21 +198,25 @@ def _encoding(path: Path) -> str:
 
 
 def _delimiter(start: str) -> str:
-    """The mark that gives most lines one width. Of several, the one that leaves the cleanest cells."""
+    """The mark that gives the last lines one width, and leaves the fewest other marks in cells."""
+    lines = [*filter(None, re.sub(rf"(?<![^,;|\s]){_QUOTED}", "0", start).split("\n"))] or [""]
+    last = lines[-9:-1] if len(lines) > 3 else lines[-1:]  # far from titles, and above a footer
     # One column of numbers with decimal commas looks delimited, but its header does not.
     if re.fullmatch(r"[^,\t|\n]+(\n-?\d+(,\d+)?)+\s*", start):
         return ";"
-    lines = re.sub(rf"(?<![^,;|\s]){_QUOTED}", "0", start).split("\n")
-    lines = [*filter(None, lines)] or [""]
 
-    def merit(mark: str) -> tuple[int, float]:
-        widths = Counter(line.count(mark) for line in lines if mark in line)
-        cells = [cell for line in lines[-9:] for cell in line.split(mark, 99)[:99]]
-        clean = sum(not re.search(r"[,;\t|]", cell) or is_number(cell) for cell in cells)
-        return max(widths.values(), default=0), clean / len(cells)
+    def alike(mark: str, lines: list[str]) -> int:
+        return max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
 
-    mark, last = max(",;\t|", key=merit), lines[-9:-1] if len(lines) > 3 else lines[-1:]
+    def merit(mark: str) -> tuple[int, int, int]:
+        cells = (cell for line in last for cell in line.split(mark, 99)[:99])
+        mixed = sum(bool(re.search(r"[,;\t|]", cell)) and not is_number(cell) for cell in cells)
+        return alike(mark, last), -mixed, alike(mark, lines)
+
+    mark, rows = max(",;\t|", key=merit), [line.split() for line in last]
     # Spaces part the cells only if nothing else does, and only if that gives rows with numbers.
-    rows = [line.split() for line in last]
     is_spaced = all(len(row) == len(rows[0]) > 1 and any(map(is_number, row)) for row in rows)
-    return " " if is_spaced and not all(mark in line for line in last) else mark
+    is_decimal = mark == "," and all(
+        is_number(x) and x[-1] != "," for x in "\n".join(lines).split() if "," in x
+    )
+    return " " if is_spaced and (is_decimal or not all(mark in line for line in last)) else mark

@@ -77,13 +77,16 @@ def read_labelled(table: Table, reading: Reading, time_name: str | None) -> Labe
     table.find([names[place] for place in used])  # refuses repeated names
     y, task, has_label = read_labels(blocks, target, reading.task)
 
-    def read(place: int, kind: str | None) -> Column:
-        column = typed(blocks, place, kind, _ADVICE)
+    def read(place: int, kind: str | None, out: Array | None = None) -> Column:
+        column = typed(blocks, place, kind, _ADVICE, out)
         return column if y.size == has_label.size else column[has_label]
 
-    inputs = {names[k]: read(k, forced.get(k)) for k in used}
+    # One large allocation gets huge pages, which fill several times as fast.
+    room = np.empty((len(used), has_label.size))
+    inputs = {names[k]: read(k, forced.get(k), out) for k, out in zip(used, room, strict=True)}
     unnamed = [k for k in range(width) if not (names[k] or _is_empty(blocks, k))]
     left_out = {f"column {place + 1}": "it has no name" for place in unnamed}
+    left_out |= {name: "it is empty" for name in names[width:] if name}
     # These are no inputs, but the split may need them.
     dated = (
         k

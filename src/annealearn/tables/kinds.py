@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from annealearn.aliases import Floats
 from annealearn.tables import dates, numbers
-from annealearn.tables.cells import Cells, categories, counts, with_decimal_commas
+from annealearn.tables.cells import Cells, categories, counts
 from annealearn.tables.table import Block, Table
 
 NUMBER, CATEGORY = "number", "category"
@@ -21,17 +22,22 @@ _IDENTIFIER = re.compile(
 )
 
 
-def typed(blocks: Sequence[Block], place: int, kind: str | None = None, advice: str = "") -> Column:
+def typed(
+    blocks: Sequence[Block],
+    place: int,
+    kind: str | None = None,
+    advice: str = "",
+    out: Floats | None = None,
+) -> Column:
     """The column as this kind, or else as numbers if most of its cells are, unless they are codes."""
     parts = [block.columns[place] for block in blocks]
-    are_plain = (x.plain is not None or with_decimal_commas(x.array) is not None for x in parts)
     if kind == CATEGORY:
         return categories(parts)
-    if kind is None and not all(are_plain):
+    if kind is None and any(part.plain is None for part in parts):
         found = counts(texts := categories(parts))
         if numbers.are_mostly_numbers(found) is False or numbers.are_codes(found):
             return texts
-    return np.concatenate([block.numbers(place, advice) for block in blocks])
+    return np.concatenate([block.numbers(place, advice) for block in blocks], out=out)
 
 
 def typed_series(

@@ -42,6 +42,8 @@ def read_number(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    if _NUMBER["."].fullmatch(cell):
+        return True
     if _WORD_WITH_DIGITS.match(cell):  # the quick answer for a column of identifiers
         return False
     return any(read_number(cell, decimal) is not None for decimal in ".,")

@@ -99,5 +99,6 @@ def _reach(row: list[str]) -> int:
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """R's write.table gives them no heading, so each row is one cell longer than the header."""
-    is_longer = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+    is_longer = all(len(row) == len(header) + 1 for row in rows)
+    is_longer = is_longer and any(_reach(row) > _reach(header) for row in rows)
     return is_longer and len({row[0] for row in rows}) == len(rows) > 1

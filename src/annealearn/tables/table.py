@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from annealearn.aliases import Array, Floats, Integers
 from annealearn.tables import numbers
-from annealearn.tables.cells import Cells, distinct, with_decimal_commas
+from annealearn.tables.cells import Cells, distinct
 from annealearn.tables.names import find_columns, name_key, tidy_names
 
 MOST_COLUMNS = 100_000
@@ -79,12 +78,10 @@ class Block:
         return ValueError(f"{where}: {cell!r} {problem}")
 
     def _parse(self, column: int, advice: str) -> Floats:
-        written = self.columns[column].written()
-        decimal = self._decimal_mark(column, written)
-        values = self.columns[column].plain if decimal == "." else with_decimal_commas(written)
-        if values is not None:
-            return values
-        texts, codes = distinct(written)
+        cells, decimal = self.columns[column], self._decimal_mark(column)
+        if cells.plain is not None and (cells.mark == decimal or not cells.has_marks()):
+            return cells.plain
+        texts, codes = distinct(cells.written())
         read = [numbers.read_number(text, decimal) for text in texts]
         if None in read:
             code = read.index(None)
@@ -93,15 +90,14 @@ class Block:
             raise self.error((codes == code).argmax(), column, f"{problem}{advice}")
         return np.array(read, np.float64)[codes]
 
-    def _decimal_mark(self, column: int, written: pa.Array) -> str:
+    def _decimal_mark(self, column: int) -> str:
         """From the column's own cells, else from its neighbours'. Never a guess."""
-        table = self.table
+        table, written = self.table, self.columns[column].written()
         if known := table.decimal or table.decimal_marks.get(column):
             return known
         if shown := numbers.decimal_marks_shown(written[:16].to_pylist()):  # which usually tell
             return table.decimal_marks.setdefault(column, "." if "." in shown else ",")
-        content = written.buffers()[2].to_pybytes()
-        if b"." not in content and b"," not in content:
+        if not self.columns[column].has_marks():
             return "."
         texts, codes = distinct(written)
         shown = numbers.decimal_marks_shown(texts)
