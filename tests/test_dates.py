@@ -9,6 +9,11 @@ DAYS, MONTHS = (pd.date_range("1965-01-04", periods=ROWS, freq=step) for step in
 HOURS = pd.date_range("2021-11-20", periods=ROWS, freq="h")
 
 
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def held_out(rng, is_shuffled=True, ignore=(), **columns):
     """The rows that the default split holds out, by their place in time."""
     table = pd.DataFrame({**columns, "noise": rng.normal(size=ROWS), "y": np.arange(ROWS) + 0.5})

@@ -48,6 +48,10 @@ def r_table(name, separator=" "):
 FILES = {
     "bare.csv": (lambda x: FRAME.to_csv(x, index=False, header=False), None),
     "numbers.csv": (lambda x: NUMBERS.to_csv(x, index=False, header=False), "4"),
+    "trailing.csv": (
+        lambda x: written(x, FRAME.to_csv(index=False, header=False).replace("\n", ",,\n")),
+        None,
+    ),
     "titled.csv": (
         lambda x: written(x, "Plants\n\n" + NUMBERS.to_csv(index=False, header=False)),
         "-1",
@@ -63,9 +67,14 @@ FILES = {
     ),
     "savetxt.txt": (lambda x: np.savetxt(x, NUMBERS, header="a b c kind"), "kind"),
     "savetxt.csv": (lambda x: np.savetxt(x, NUMBERS, delimiter=",", header="a,b,c,kind"), "kind"),
+    "notes.txt": (lambda x: np.savetxt(x, NUMBERS, header="Plants\n\na b c kind"), "kind"),
     "aligned.txt": (lambda x: written(x, FRAME.to_string(index=False)), "kind"),
     "r.txt": (r_table, "kind"),
     "r.tsv": (lambda x: r_table(x, "\t"), "kind"),
+    "r_trailing.csv": (
+        lambda x: written(x, FRAME.to_csv(index_label=False).replace("\n", ",\n")),
+        "kind",
+    ),
     "table.csv.zip": (zipped, "kind"),
     "plants.arff": (arff, "kind"),
     "plants.libsvm": (lambda x: dump_svmlight_file(X, y, x, zero_based=False), None),
@@ -183,6 +192,40 @@ def test_a_frame_and_its_file_give_the_same_columns(cli):
     ]
     assert load("own.model").feature_names_in_.tolist() == model.feature_names_in_.tolist()
     assert "ticket" in model.set_params(keep=["ticket"]).fit(frame, y).columns_.names_
+
+
+def test_text_in_a_frame_is_typed_as_in_its_file():
+    frame = FRAME.assign(
+        a=[f"{x}".replace(".", ",") for x in X[:, 0]],
+        b=["?", *map(str, X[1:, 1])],
+        soil=["clay", "sand", "NA", " clay"] * 10,
+    )
+    frame.to_csv("plants.csv", index=False)
+    model = TableModel(AnnealClassifier(Tiles(n_tiles=1)))
+    both = frame.drop(columns="kind"), load_dataset("plants.csv", target="kind").X
+    ours, theirs = (model.fit(table, y).columns_.transform(table) for table in both)
+    assert np.array_equal(ours, theirs)
+    assert ours[:, 0].tolist() == X[:, 0].tolist()
+    assert model.columns_.categories_ == {"soil": ["clay", "sand"]}
+
+
+def test_digits_stay_categories_where_they_are_declared_so():
+    model = TableModel(AnnealClassifier(Tiles(n_tiles=1)))
+    frame = FRAME[["a"]].assign(rooms=["1", "2", "3", "4+"] * 10)
+    with pytest.raises(ValueError, match=r"row 3, column 'rooms': '4\+' is not a number.*astype"):
+        model.fit(frame, y)
+    frame.assign(kind=y).to_csv("flats.csv", index=False)
+    read = load_dataset("flats.csv", target="kind", categories=["rooms"]).X
+    for table in (read, frame.astype({"rooms": "category"})):
+        assert model.fit(table, y).columns_.categories_ == {"rooms": ["1", "2", "3", "4+"]}
+
+
+def test_trailing_separators_add_no_columns_for_a_model_of_arrays(cli):
+    save(model := AnnealClassifier(Tiles(n_tiles=1)).fit(X, y), "own.model")
+    np.savetxt("rows.csv", X, delimiter=",", newline=",\n")
+    assert cli("predict", "own.model", "rows.csv").out.split()[1:] == [*map(str, model.predict(X))]
+    np.savetxt("rows.csv", NUMBERS, delimiter=",")
+    assert "exactly its 3 columns" in cli("predict", "own.model", "rows.csv", code=1).err
 
 
 @pytest.mark.filterwarnings("error")

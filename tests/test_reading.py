@@ -50,6 +50,11 @@ def assert_is_clean(data):
         text().replace("kind", " KIND ").replace(",a\n", ", a \n"),
         CLEAN.to_csv(),
         text().replace("\n", ",,\n"),
+        text().replace("\n", "\r"),
+        text().replace(',"', ', "'),
+        text() + text().splitlines()[0],
+        "Plants, 2026\nby me, at home\n" + text(sep=";", decimal=","),
+        text(sep=" ", decimal=","),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, content):
@@ -86,6 +91,8 @@ def test_other_formats(tmp_path):
         (text().replace("count", "colour"), "2 columns named 'colour'"),
         (text().replace("kind", "sort"), "no column 'kind'; its columns are 'id'"),
         (text() + '13,1,1,"red,a\n', "unexpected end of data"),
+        ('size,kind\n1,"a\n2,"b"\n3,a\n', "line 2: a quote opens here"),
+        ('size,kind\n1,"a\n\nb"\n\nbig,a\n2,a\n', "row 6, column 'size'"),
         ("size;kind\n1,234;a\n2,500;b\n", "pass --decimal"),
         ("size;kind\n1.234;a\n950;b\n", "pass --decimal"),
     ],
@@ -126,6 +133,12 @@ def test_encodings(tmp_path):
     assert read(tmp_path, "x,kind\n1,дуб\n".encode("cp1251"), encoding="cp1251").y.tolist() == [
         "дуб"
     ]
+
+
+def test_the_first_accent_may_come_late(tmp_path):
+    content = "x,kind\n" + "0.123456789,a\n" * 100_000 + "1,año\n"
+    for encoding in ("cp1252", "utf-8"):
+        assert read(tmp_path, content.encode(encoding)).y[-1] == "año"
 
 
 def test_a_saved_row_index_cannot_leak_the_label(tmp_path):
@@ -276,6 +289,5 @@ def test_small_files_that_expand_are_refused_with_the_limit(tmp_path):
         load_dataset(tmp_path / "far.xlsx", target="kind")
     with pytest.raises(ValueError, match="which is the limit"):
         read(tmp_path, gzip.compress(text().encode() + b"1" * 2**25, 1), "line.csv.gz")
-    csv.field_size_limit(2**17)  # its default, which importing SciPy's ARFF reader lifts
     with pytest.raises(ValueError, match=r"line 2: field larger than field limit"):
         read(tmp_path, text().replace("red", "x" * 200_000, 1))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Number
 from typing import Any, Self
 
@@ -19,6 +20,8 @@ _OTHER_MARK = bytes.maketrans(b".,", b",.")
 
 def cell_text(cell: Any) -> str:
     """A typed cell as a spreadsheet shows it: the number 3.0 is "3"."""
+    if type(cell) is str:
+        return cell
     if cell is None or cell is pd.NA or cell != cell:  # NaN
         return ""
     if isinstance(cell, bytes):
@@ -44,6 +47,8 @@ class Cells:
     @classmethod
     def of(cls, column: Any) -> Self:
         """From a column of Arrow, NumPy or pandas, or a sequence of anything."""
+        if isinstance(column, pa.DictionaryArray):
+            column = column.dictionary_decode()
         if isinstance(column, pa.Array):
             if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
                 return cls(column)
@@ -104,7 +109,9 @@ def categories(parts: Sequence[Cells]) -> pd.Categorical:
 def counts(texts: pd.Categorical) -> Counter[str]:
     """How many cells hold each text."""
     found = np.bincount(texts.codes[texts.codes >= 0], minlength=len(texts.categories))
-    return +Counter(dict(zip(texts.categories.tolist(), found.tolist(), strict=True)))
+    return Counter(
+        dict(zip(texts.categories[found > 0].tolist(), found[found > 0].tolist(), strict=True))
+    )
 
 
 def _with_other_marks(texts: pa.Array) -> pa.Array:
@@ -115,16 +122,20 @@ def _with_other_marks(texts: pa.Array) -> pa.Array:
 
 
 def _plain_numbers(array: pa.Array) -> Floats | None:
-    def without_missing(texts: pa.Array) -> pa.Array:
-        texts = pc.ascii_trim_whitespace(texts)
-        return pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)
-
-    for prepared in (lambda x: x, without_missing):
-        try:
-            prepared(array[:64]).cast(
-                pa.float64(), safe=False
-            )  # Arrow is slow to refuse many cells
-            return prepared(array).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            continue
+    # Arrow is slow to refuse many cells, so it is shown a few first.
+    with suppress(pa.ArrowInvalid):
+        _floats(array[:64])
+        return _floats(array)
+    with suppress(pa.ArrowInvalid):
+        _floats(_with_missing_as_null(array[:64]))
+        return _floats(_with_missing_as_null(array))
     return None
+
+
+def _floats(array: pa.Array) -> Floats:
+    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _with_missing_as_null(texts: pa.Array) -> pa.Array:
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)

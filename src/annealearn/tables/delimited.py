@@ -200,7 +200,7 @@ def _encoding(path: Path) -> str:
 def _delimiter(start: str) -> str:
     """The mark that gives the last lines one width, and leaves the fewest other marks in cells."""
     lines = [*filter(None, re.sub(rf"(?<![^,;|\s]){_QUOTED}", "0", start).split("\n"))] or [""]
-    last = lines[-9:-1] if len(lines) > 3 else lines[-1:]  # far from titles, and above a footer
+    last = lines[len(lines) // 2 : -1][-8:] or lines[-1:]  # far from titles, and above a footer
     # One column of numbers with decimal commas looks delimited, but its header does not.
     if re.fullmatch(r"[^,\t|\n]+(\n-?\d+(,\d+)?)+\s*", start):
         return ";"
@@ -208,15 +208,17 @@ def _delimiter(start: str) -> str:
     def alike(mark: str, lines: list[str]) -> int:
         return max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
 
-    def merit(mark: str) -> tuple[int, int, int]:
-        cells = (cell for line in last for cell in line.split(mark, 99)[:99])
-        mixed = sum(bool(re.search(r"[,;\t|]", cell)) and not is_number(cell) for cell in cells)
-        return alike(mark, last), -mixed, alike(mark, lines)
+    def merit(mark: str) -> tuple[int, float, int]:
+        cells = [cell for line in last for cell in line.split(mark, 99)[:99]]
+        clean = sum(not re.search(r"[,;\t|]", cell) or is_number(cell) for cell in cells)
+        return alike(mark, last), clean / len(cells), alike(mark, lines)
 
     mark, rows = max(",;\t|", key=merit), [line.split() for line in last]
     # Spaces part the cells only if nothing else does, and only if that gives rows with numbers.
     is_spaced = all(len(row) == len(rows[0]) > 1 and any(map(is_number, row)) for row in rows)
-    is_decimal = mark == "," and all(
-        is_number(x) and x[-1] != "," for x in "\n".join(lines).split() if "," in x
-    )
-    return " " if is_spaced and (is_decimal or not all(mark in line for line in last)) else mark
+    # A mark in every line may still be a decimal comma, or text beside cells that spaces part.
+    marked = [word for word in "\n".join(lines).split() if mark in word]
+    is_decimal = mark == "," and all(word[-1] != "," and is_number(word) for word in marked)
+    is_text = re.search(r'[^,;|\s"] "[^"]+" [^,;|\s]', start) and mark != "\t"
+    is_parted = all(mark in line for line in last) and not (is_decimal or is_text)
+    return " " if is_spaced and not is_parted else mark

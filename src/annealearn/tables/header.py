@@ -14,7 +14,7 @@ _MOST_COLUMNS_LOOKED_AT = 100
 
 
 def filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def fit(
