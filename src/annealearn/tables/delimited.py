@@ -120,7 +120,6 @@ class TextFile:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter,
-                newlines_in_values=True,
                 invalid_row_handler=on_other_width,
             ),
             pyarrow.csv.ConvertOptions(

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from annealearn.tables.dates import are_dates
-from annealearn.tables.names import USUAL_TARGETS, name_key
+from annealearn.tables.names import USUAL_TARGETS, name_key, positions
 from annealearn.tables.numbers import are_mostly_numbers, is_missing_number, is_number, read_number
 from annealearn.tables.text import listed
 
@@ -55,13 +55,15 @@ def find_header(
 def _is_header(row: list[str], below: list[list[str]], wanted: Sequence[str]) -> bool | None:
     """None if that is unclear. Each cell is held against the cells below it."""
     below = [other for other in below if len(other) == len(row) and other != row]
-    places = range(len(row))[-_MOST_COLUMNS_LOOKED_AT:]
-    signs = {k: _sign(row[k], [other[k] for other in below]) for k in {0, *places}}
-    count, asked = Counter(signs.values()), {name_key(name) for name in wanted}
+
+    def sign(place: int) -> str | None:
+        return _sign(row[place], [other[place] for other in below])
+
     # A name that was asked for settles it, unless it is a value of its column, or could be a position.
-    names = (asked | set(USUAL_TARGETS)) - {str(k + 1) for k in range(len(row))}
-    if any(name_key(cell) in names and signs.get(k) != "recurs" for k, cell in enumerate(row)):
+    names = {*map(name_key, wanted), *USUAL_TARGETS} - {*positions(len(row))}
+    if any(name_key(cell) in names and sign(k) != "recurs" for k, cell in enumerate(row)):
         return True
+    count = Counter(map(sign, {0, *range(len(row))[-_MOST_COLUMNS_LOOKED_AT:]}))
     if not (count["number"] or count["recurs"]):
         return True
     if count["word"]:

@@ -45,7 +45,7 @@ def read_labels(
     if not has_label.any():
         table = blocks[0].table
         raise ValueError(f"{table.source}: column {table.names[place]!r} is empty")
-    return y[has_label], task, has_label
+    return y if has_label.all() else y[has_label], task, has_label
 
 
 def _task_of(found: Counter[str], rows: int) -> str:
