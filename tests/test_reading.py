@@ -184,6 +184,23 @@ def test_decisions_hold_across_blocks(tmp_path, monkeypatch):
         read(tmp_path, "x\tkind\n" + "1.234\ta\n" * 300 + "1.234,5\tb\n")
 
 
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_fractions_far_down_a_file_keep_their_text(tmp_path, monkeypatch, separator, mark):
+    monkeypatch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", 100)
+
+    def table(*middle, **options):
+        lines = ["400.5 size kind", *["0.5 1.10 0.50"] * 150, *middle, *["1.5 1.1 1.50"] * 50]
+        content = "\n".join(lines).replace(" ", separator).replace(".", mark)
+        return read(tmp_path, content, **options)
+
+    data = table("  ", "400.5 size kind", "? 1.1 1.50", categories=["size"])
+    assert data.X.iloc[:, 0].fillna(-1).tolist() == [0.5] * 150 + [-1] + [1.5] * 50
+    assert data.X["size"].value_counts().to_dict() == {f"1{mark}10": 150, f"1{mark}1": 51}
+    assert set(data.y) == {f"0{mark}50", f"1{mark}50"}
+    with pytest.raises(ValueError, match="row 152, column 'size': '1e999' is infinite"):
+        table("0.5 1e999 0.50")
+
+
 AWKWARD_CELLS = st.sampled_from(["1.5", "x", "", "a,b", 'a"b', "a\nb", "é"])
 
 

@@ -1,8 +1,9 @@
 """One column of some rows, in Arrow's memory. Python looks at each distinct text, not each cell."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from numbers import Number
 from typing import Any, Self
 
@@ -86,6 +87,18 @@ class Cells:
 
     def __getitem__(self, row: Any) -> str:
         return cell_text(self.array[int(row)].as_py())
+
+
+class ParsedCells(Cells):
+    """Text that was parsed straight to numbers. `spell` gets the text, which is seldom needed."""
+
+    def __init__(self, numbers: pa.Array, mark: str, spell: Callable[[], pa.Array]) -> None:
+        self.plain, self.mark, self._spell = numbers.to_numpy(zero_copy_only=False), mark, spell
+        self.stored, self.is_text = None, True
+
+    @cached_property
+    def array(self) -> pa.Array:
+        return self._spell()
 
 
 def distinct(array: pa.Array) -> tuple[list[str], Integers]:

@@ -3,9 +3,9 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import compress, filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
@@ -16,17 +16,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from annealearn.compute.threads import map_threads, thread_count
-from annealearn.tables.cells import Cells
+from annealearn.tables.cells import Cells, ParsedCells
 from annealearn.tables.gzipped import DAMAGED_GZIP, open_maybe_gzipped
-from annealearn.tables.numbers import is_number
+from annealearn.tables.numbers import is_number, read_number
 from annealearn.tables.table import Grid, check_width
 
 # A table has too few words to tell old code pages apart, so any other must be named.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _QUOTED = r'"(?:[^"]++|"")*+"'
+_FRACTION = re.compile(r" *-?\d+([.,])\d+(?:[eE][+-]\d+)?")
 
 LONGEST_LINE, LONGEST_CELL = 2**24, 2**17
 _CHARACTERS_PER_CHUNK = 2**21
+_MOST_THREADS = 4
 
 Rows = Iterator[tuple[int, Sequence[Any]]]
 
@@ -53,8 +55,17 @@ class TextFile:
     def pieces(self, line: int, header: Sequence[str]) -> Iterator[Grid | Rows]:
         """All that follows this line: as grids where every row is plainly data, else as rows."""
         chunks = self._chunks(line, _CHARACTERS_PER_CHUNK * min(1 + len(header) // 128, 16))
-        threads = min(thread_count(-1), 4)
-        return map_threads(lambda x: self._grid(*x, header) or self._rows(*x), chunks, threads)
+        # The columns that hold fractions near the top probably hold them further down too.
+        cells = self._tidy(self._start).rstrip().rpartition("\n")[2].split(self.delimiter)
+        marks = {k: x[1] for k, x in enumerate(map(_FRACTION.fullmatch, cells)) if x}
+        marks = marks if len({*marks.values()}) == 1 else {}  # Arrow takes one mark for all
+
+        def piece(chunk: tuple[bytes, range]) -> Grid | Rows:
+            is_later = marks and chunk[1].start > line + 1  # the first one's text is always needed
+            grid = self._grid(*chunk, header, marks) if is_later else None
+            return grid or self._grid(*chunk, header, {}) or self._rows(*chunk)
+
+        return map_threads(piece, chunks, min(thread_count(-1), _MOST_THREADS))
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
@@ -110,41 +121,47 @@ class TextFile:
             return re.sub(rf'(?<![^{self.delimiter}\n]) *({_QUOTED}|"[^\0]*)', r"\1", text)
         return text
 
-    def _split(self, content: bytes, width: int, on_other_width: Any = None) -> pa.Table:
+    def _split(
+        self, content: bytes, width: int, marks: Mapping[int, str] = {}, on_ragged: Any = None
+    ) -> pa.Table:
+        """As text, except for the columns that have a decimal mark in `marks`."""
         check_width(self.path, width)
-        names = [str(place) for place in range(width)]
+        types = {str(k): pa.float64() if k in marks else pa.string() for k in range(width)}
+        reading = {"use_threads": False, "block_size": len(content) + 1, "column_names": [*types]}
+        numbers = {"null_values": ["", "NA"], "decimal_point": max(marks.values(), default=".")}
         return pyarrow.csv.read_csv(
             pa.py_buffer(content),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(content) + 1, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.delimiter,
-                invalid_row_handler=on_other_width,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
-        )
+            pyarrow.csv.ReadOptions(**reading),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, **numbers),
+        ).combine_chunks()
 
-    def _grid(self, content: bytes, lines: range, header: Sequence[str]) -> Grid | None:
+    def _grid(
+        self, content: bytes, lines: range, header: Sequence[str], marks: Mapping[int, str]
+    ) -> Grid | None:
         """None unless each line is a row as wide as the header, and is neither that nor blank."""
         try:
-            doubtful = table = self._split(content, len(header))
+            doubtful = table = self._split(content, len(header), marks)
         except pa.ArrowInvalid:
             return None
-        for place, name in enumerate(header):
-            if len(doubtful):
-                cells = pc.utf8_trim_whitespace(doubtful[place])
-                doubtful = doubtful.filter(pc.is_in(cells, pa.array(["", name.strip()])))
-        numbers = (
-            np.arange(lines.start, lines.stop)
-            if len(table) == len(lines)
-            else _not_empty(content, lines)
-        )
+        for k, name in enumerate(header):
+            if not len(doubtful):
+                break
+            cells = doubtful[k] if k in marks else pc.utf8_trim_whitespace(doubtful[k])
+            like = [None, read_number(name, marks[k])] if k in marks else ["", name.strip()]
+            doubtful = doubtful.filter(pc.is_in(cells, pa.array(like, cells.type)))
+        is_dense = len(table) == len(lines)
+        numbers = np.arange(lines.start, lines.stop) if is_dense else _not_empty(content, lines)
         if len(doubtful) or not 0 < len(table) == len(numbers):
             return None
-        columns = [Cells(column.chunk(0)) for column in table.combine_chunks().columns]
+        as_text = cache(partial(self._split, content, len(header)))
+
+        def cells_of(k: int) -> Cells:
+            if k in marks:
+                return ParsedCells(table[k].chunk(0), marks[k], lambda: as_text()[k].chunk(0))
+            return Cells(table[k].chunk(0))
+
+        columns = [*map(cells_of, range(len(header)))]
         sizes = (pc.max(pc.binary_length(x.array)).as_py() for x in columns if x.plain is None)
         return (columns, np.asarray(numbers)) if max(sizes, default=0) <= LONGEST_CELL else None
 
@@ -157,7 +174,7 @@ class TextFile:
             texts[row.actual_columns].append(f"{row.text}\n")
             return "skip"
 
-        tables = {1: self._split(content, 1, set_aside)}
+        tables = {1: self._split(content, 1, on_ragged=set_aside)}
         tables |= {k: self._split("".join(rows).encode(), k) for k, rows in texts.items()}
         rows = {
             k: zip(*(x.to_numpy() for x in table.columns), strict=True)

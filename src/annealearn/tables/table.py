@@ -92,9 +92,10 @@ class Block:
 
     def _decimal_mark(self, column: int) -> str:
         """From the column's own cells, else from its neighbours'. Never a guess."""
-        table, written = self.table, self.columns[column].written()
+        table = self.table
         if known := table.decimal or table.decimal_marks.get(column):
             return known
+        written = self.columns[column].written()
         if shown := numbers.decimal_marks_shown(written[:16].to_pylist()):  # which usually tell
             return table.decimal_marks.setdefault(column, "." if "." in shown else ",")
         if not self.columns[column].has_marks():
