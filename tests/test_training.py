@@ -59,11 +59,12 @@ def small(**settings):
 def test_the_networks_gradient_matches_differences(model, rng):
     X = rng.normal(size=(30, 16))
     pipeline = stages.plan_pipeline(model, X)
-    network = Network(pipeline, pipeline.annealer.for_training(1e-9), X)
+    encoder = pipeline.encoder.trainable(X)
+    network = Network(pipeline, pipeline.annealer.for_training(1e-9), encoder.inputs)
     features, pull_back = network.features(X[:5], rng)
     cotangent = rng.normal(size=features.shape)
     assert features.shape == (5, pipeline.size)
-    for values, gradient in zip(network.encoder.parameters, pull_back(cotangent), strict=True):
+    for values, gradient in zip(encoder.parameters, pull_back(cotangent), strict=True):
         values += (change := 1e-6 * rng.normal(size=values.shape))
         moved = network.features(X[:5], rng)[0]
         values -= change
