@@ -1,13 +1,24 @@
 """A real Dask scheduler with two worker processes, on 127.0.0.1."""
 
 import os
+import pickle
 import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from annealearn import AnnealClassifier, Graph, Simulator, Tiles, diagnostics, presets, sweep
+from annealearn import (
+    AnnealClassifier,
+    AnnealRegressor,
+    Graph,
+    Simulator,
+    Tiles,
+    diagnostics,
+    presets,
+    sweep,
+)
+from annealearn.annealers.cluster import Cluster
 from annealearn.models.estimators import features_for
 from annealearn.models.settings import configure
 from annealearn.models.table_model import pipeline_of
@@ -36,7 +47,7 @@ def chunks_of(features, X):
 
 
 def test_a_model_equals_the_local_one(client, digits):
-    model = AnnealClassifier(Tiles(n_tiles=4), shots=200, random_state=0)
+    model = AnnealClassifier(Tiles(n_tiles=5), shots=200, random_state=0)
     here, there = (
         configure(model, scheduler=at).fit(digits[0], digits[2])
         for at in (None, client.scheduler.address)
@@ -44,6 +55,40 @@ def test_a_model_equals_the_local_one(client, digits):
     assert np.array_equal(here.predict_proba(digits[1]), there.predict_proba(digits[1]))
     ratios = [diagnostics.participation(fitted, digits[0]).of_mean for fitted in (here, there)]
     assert ratios[0] == pytest.approx(ratios[1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AnnealClassifier(Tiles(n_tiles=1), shots=200, random_state=0),
+        AnnealRegressor(Tiles(n_tiles=1), scaling=None),
+        AnnealRegressor(Tiles(n_tiles=2, projection="adaptive")),
+    ],
+    ids=["classifier", "unscaled", "adaptive"],
+)
+def test_a_ridge_on_many_rows_is_summed_on_the_workers(client, rng, monkeypatch, model):
+    X = rng.normal(size=(1200, 3))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=1200)
+    y = y > 0 if isinstance(model, AnnealClassifier) else np.c_[y, 100 + X[:, 2]]
+    given, returned, result = (rng.uniform(0, 2, 1200), np.arange(1200) // 3), [], Cluster.result
+
+    def counted(cluster, task):
+        returned.append(len(pickle.dumps(found := result(cluster, task))))
+        return found
+
+    monkeypatch.setattr(Cluster, "result", counted)
+    there = configure(model, scheduler=client.scheduler.address)
+    there.fit(X[:300], y[:300], *(x[:300] for x in given))
+    few = sum(returned)
+    there.fit(X, y, *given)
+    assert sum(returned) - few == pytest.approx(few, rel=0.05)
+    here = configure(model).fit(X, y, *given)
+    np.testing.assert_allclose(
+        there.readout_.coef_, here.readout_.coef_, atol=1e-3 * abs(here.readout_.coef_).max()
+    )
+    np.testing.assert_allclose(1.0 * there.predict(X), here.predict(X), atol=1e-3)
+    assert there.training_score_ == pytest.approx(here.training_score_, abs=1e-5)
+    assert there.linear_share_ == pytest.approx(here.linear_share_, abs=0.05)
 
 
 def test_a_sweep_equals_the_local_one(client, digits):

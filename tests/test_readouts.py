@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 from annealearn.features.store import Store
 from annealearn.models import RidgeClassifierReadout, RidgeRegressorReadout, SoftmaxReadout
 from annealearn.readouts.least_squares import RidgeProblem
+from annealearn.readouts.sums import Lesson
 
 
 def plain_adagrad(X, y, weights, batch_size, epochs):
@@ -44,7 +45,7 @@ def test_ridge_and_its_left_out_predictions_match_refits(rng, columns, sizes):
     weights, groups = rng.uniform(0.5, 2, 30), rng.permutation(np.arange(len(sizes)).repeat(sizes))
     weights[4] = 0
     weights /= weights.mean()
-    problem = RidgeProblem.of(Store(X), Y, weights, groups)
+    problem = RidgeProblem.of(Store(X), Lesson(Y, weights, groups))
 
     def refit(rows):
         return Ridge(0.3 * problem.scale).fit(X[rows].astype(float), Y[rows], weights[rows])
@@ -88,7 +89,7 @@ def test_probabilities_are_calibrated_and_weights_move_them():
 def test_a_large_ridge_is_solved_to_double_precision(rng, rows, columns):
     X, Y = rng.normal(size=(rows, columns)).astype(np.float32), rng.normal(size=(rows, 2))
     X *= np.geomspace(1, 1e-3, columns, dtype=np.float32)
-    problem = RidgeProblem.of(Store(X), Y, np.ones(rows), np.arange(rows) // 2)
+    problem = RidgeProblem.of(Store(X), Lesson(Y, np.ones(rows), np.arange(rows) // 2))
     ridge = Ridge(0.01 * problem.scale)
     assert problem.solve(0.01)[0] == pytest.approx(ridge.fit(X.astype(float), Y).coef_, abs=1e-8)
     expected = ridge.fit(X[2:].astype(float), Y[2:]).predict(X[:2])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -126,6 +127,7 @@ class Annealer(BaseEstimator):
     costs_money = False
     is_replay = False  # it only hands back what was measured, whatever the shots
     n_jobs: int | None = 1
+    scheduler: str | None = None
 
     def answer(self, problems: Problems, request: Request, seeds: Keys) -> Result:
         """`Reads` with `request.shots` of each problem or, if exact, `Distributions`.
@@ -199,6 +201,10 @@ class Annealer(BaseEstimator):
     ) -> list[Linearised]:
         """One for each time. `seeds` decides any noise of its own."""
         raise NotImplementedError
+
+    def on_worker(self) -> Self:
+        """What runs on each thread of the cluster at `scheduler`."""
+        return copy(self).set_params(scheduler=None, n_jobs=1)
 
     def follow(self, settings: Any) -> None:
         """Take over what may still change after a fit, from the annealer that the user holds."""

@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -16,6 +16,7 @@ from annealearn import checks
 from annealearn.aliases import Array
 from annealearn.annealers.base import Annealer, Chunks, Job, Reduced, Reducer
 from annealearn.compute.streams import Keys
+from annealearn.compute.threads import row_slices
 
 logger = logging.getLogger("annealearn")
 
@@ -62,6 +63,28 @@ class Cluster:
         starts = range(0, len(content), _MOST_BYTES_OUT)
         pieces = [self.submit(bytes, content[at : at + _MOST_BYTES_OUT]) for at in starts]
         return self.submit(_unpickled, *pieces)
+
+    def tree(self, combine: Callable[[Any, Any], Any], tasks: list[Any]) -> Any:
+        """Their results, combined in pairs on the workers."""
+        while len(tasks) > 1:
+            pairs = zip(tasks[::2], tasks[1::2], strict=False)
+            tasks = [self.submit(combine, *pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
+        return tasks[0]
+
+    def by_worker(self, tasks: list[Any], most: int) -> list[list[int]]:
+        """The finished tasks' places, in sets whose results lie together: about one for each thread."""
+        homes, places = self._client.who_has(tasks), defaultdict(list)
+        for place, task in enumerate(tasks):
+            places[tuple(homes.get(task.key, ()))[:1]].append(place)
+        threads = max(self.slots() // len(places), 1)
+        return [
+            own[some]
+            for own in places.values()
+            for some in row_slices(len(own), min(most, -(-len(own) // threads)))
+        ]
+
+    def result(self, task: Any) -> Any:
+        return self.first_finished([task]).result()
 
     def first_finished(self, tasks: list[Any]) -> Any:
         from distributed import wait
@@ -114,11 +137,16 @@ def _quiet(*names: str) -> Iterator[None]:
             logging.getLogger(name).removeFilter(refuse)
 
 
+def most_rows_out(job: Job) -> int:
+    """In one task."""
+    return _MOST_BYTES_OUT // (job.rows[:1].nbytes + 8)
+
+
 def run_on_cluster(
     address: str, annealer: Annealer, job: Job, reduce: Reducer[Reduced]
 ) -> Chunks[Reduced]:
     """Workers encode, anneal, sample and reduce. Only rows go out, and only results come back."""
-    most_rows = _MOST_BYTES_OUT // (job.rows[:1].nbytes + 8)
+    most_rows = most_rows_out(job)
     with connect(address) as cluster:
         shared = cluster.share((annealer, job.part(slice(0)), reduce))
         pending: deque[tuple[slice, Any]] = deque()
@@ -134,7 +162,7 @@ def run_on_cluster(
                 pending.append((rows, cluster.submit(_measure, shared, part.rows, part.row_keys)))
                 start = rows.stop
             rows, task = pending.popleft()
-            chunks, seconds, nbytes = cluster.first_finished([task]).result()
+            chunks, seconds, nbytes = cluster.result(task)
             growth = min(_SECONDS_PER_TASK / seconds, _MOST_BYTES_BACK / nbytes)
             size = max(min(int((rows.stop - rows.start) * growth), most_rows), 1)
             for some, reduced in chunks:

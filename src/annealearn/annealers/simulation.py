@@ -125,8 +125,7 @@ class Simulation(Annealer):
         if self.scheduler is None:
             return super().run(job, reduce)
         self.check(job.graph, job.request)
-        on_worker = copy(self).set_params(scheduler=None, n_jobs=1)  # each thread takes a task
-        return run_on_cluster(self.scheduler, on_worker, job, reduce)
+        return run_on_cluster(self.scheduler, self.on_worker(), job, reduce)
 
     @property
     def has_own_noise(self) -> bool:

@@ -110,13 +110,15 @@ class Pipeline:
             moments.add(block)
             if store is not None:
                 store.write(some, block)
-        scaler = None if self.scaling is None else self._scaler(moments)
+        scaler = self.scaler_for(moments)
         if scaler is not None and store is not None:
             for some in store.slices(2**21):
                 store.write(some, scaler.apply(store.read(some)))
         return replace(self.with_draws_taken(job), scaler=scaler)
 
-    def _scaler(self, moments: Moments) -> Scaler:
+    def scaler_for(self, moments: Moments) -> Scaler | None:
+        if self.scaling is None:
+            return None
         units = np.concatenate([np.full(each.size, each.unit) for each in self.observables])
         units = np.tile(units, (annealed := self.size - self.direct) // units.size)
         noise = np.r_[units * self.annealer.numerical_error, np.zeros(self.direct)]

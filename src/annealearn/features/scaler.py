@@ -37,6 +37,17 @@ class Moments:
         _accumulate(features, self._first, self._sums, self._squares)
         self.rows += len(features)
 
+    def __add__(self, other: "Moments") -> "Moments":
+        both, gap = Moments(self._first.size), other._first - self._first
+        both.rows, both._first = self.rows + other.rows, self._first
+        both._sums = self._sums + other._sums + other.rows * gap
+        both._squares = self._squares + other._squares + gap * (2 * other._sums + other.rows * gap)
+        return both
+
+    @property
+    def mean(self) -> Floats:
+        return self._first + self._sums / self.rows
+
     def scaler(self, noise: Floats, units: Floats | None) -> Scaler:
         """Each feature gets variance 1. Given their `units`, they get that on average instead.
 
@@ -48,7 +59,7 @@ class Moments:
         gain = np.where(spread > 0, 1 / np.maximum(np.maximum(scale, noise), 1e-30), 0)
         # No training row can lie further out than this, so no later row may.
         limit = float(np.float32(np.sqrt(self.rows) * (spread * gain).max()))
-        return Scaler((self._first + shift).astype(np.float32), gain.astype(np.float32), limit)
+        return Scaler(self.mean.astype(np.float32), gain.astype(np.float32), limit)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The stages of fitting and predicting, which the estimators and the studies both run."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -10,27 +10,22 @@ from sklearn.utils import check_random_state
 
 from annealearn import checks
 from annealearn.aliases import Array
+from annealearn.annealers.cluster import connect
 from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.sampling import MOST_SHOTS
 from annealearn.features.encoder import Encoder
 from annealearn.features.pipeline import Pipeline
-from annealearn.features.store import Store, memory_budget, open_store
+from annealearn.features.store import memory_budget, open_store
 from annealearn.ising.problems import Problems
 from annealearn.models.adapting import adapt
 from annealearn.models.defaults import part
+from annealearn.models.distributed import fit_on_workers
+from annealearn.models.scoring import Fit, linear_share, misses, score_of
 from annealearn.readouts.foreign import as_readout
-from annealearn.readouts.linear import Scorer
 from annealearn.training.descent import Training, train_encoder
 from annealearn.training.losses import cross_entropy, squared_error
 
 SCALINGS = ("each", "shared", None)
-
-
-class Fit(NamedTuple):
-    pipeline: Pipeline
-    readout: Any
-    training_score: float
-    linear_share: float
 
 
 def check_feature_settings(model: Any) -> None:
@@ -136,24 +131,19 @@ def fit_readout(
     """Anneal the training rows and learn from them."""
     readout = as_readout(estimator := seeded_readout(model, pipeline.seed))
     readout.check_size(len(X), pipeline.size)
+    if pipeline.annealer.scheduler is not None and readout.learns_from_sums(len(X), pipeline.size):
+        with connect(pipeline.annealer.scheduler) as cluster:
+            return fit_on_workers(
+                cluster, pipeline, estimator, X, y, estimator.lesson(X, y, weights, groups)
+            )
     with open_store(len(X), pipeline.size, readout.memory_for_features(model.memory_gb)) as store:
         pipeline = pipeline.fitted(X, store)
         readout.fit_store(store, X, y, weights, groups)
-        fitted = np.concatenate([estimator.predict(store.read(some)) for some in store.slices()])
-        share = _linear_share(readout.scorer(), store, pipeline.direct)
-    return Fit(pipeline, estimator, score(model, y, fitted), share)
-
-
-def _linear_share(scorer: Scorer | None, store: Store, direct: int) -> float:
-    if not direct or scorer is None:
-        return np.nan if direct else 0.0
-    rows = store.shape[0]
-    features = np.vstack([store.read(slice(k, k + 1)) for k in range(0, rows, -(-rows // 500))])
-    whole = scorer(features)
-    features[:, -direct:] = 0
-    annealed = scorer(features)
-    own, other = (whole - annealed).var(axis=0).sum(), annealed.var(axis=0).sum()
-    return float(own / (own + other or 1))
+        missed = np.sum([misses(estimator, store.read(x), y[x]) for x in store.slices()], axis=0)
+        sampled = range(0, len(X), -(-len(X) // 500)) if pipeline.direct else [0]
+        sample = np.vstack([store.read(slice(k, k + 1)) for k in sampled])
+    share = linear_share(readout.scorer(), sample, pipeline.direct)
+    return Fit(pipeline, estimator, score_of(estimator, y, missed), share)
 
 
 def apply_readout(pipeline: Pipeline, estimator: Any, X: Array, *methods: str) -> list[Array]:

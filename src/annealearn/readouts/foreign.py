@@ -22,6 +22,9 @@ class ForeignReadout:
     def check_size(self, rows: int, features: int) -> None:
         pass
 
+    def learns_from_sums(self, rows: int, features: int) -> bool:
+        return False
+
     def memory_for_features(self, memory_gb: float | None) -> float:
         return math.inf
 

@@ -16,6 +16,7 @@ from annealearn.compute.matrices import (
 from annealearn.compute.memory import require_memory
 from annealearn.compute.threads import checkpoint, row_slices
 from annealearn.features.store import Store
+from annealearn.readouts.sums import Lesson, Sums
 
 # Beyond this many multiply-adds the products run in float32, summed in float64 block by block.
 _SINGLE_PRECISION_FROM = 5e10
@@ -32,30 +33,28 @@ class RidgeProblem:
     smallest_alpha : below it, rounding would decide
     """
 
-    def __init__(self, store: Store, targets: Floats, weights: Floats, groups: Integers) -> None:
-        rows, columns = store.shape
-        is_large = rows * columns * min(rows, columns) > _SINGLE_PRECISION_FROM
-        self.store, self.weights, self.roots = store, weights, np.sqrt(weights)
-        self.dtype: Any = np.float32 if is_large else np.float64
-        self.smallest_alpha = rows * (1e-8 if is_large else 1e-11)
+    def __init__(self, source: Any, lesson: Lesson, columns: int) -> None:
+        rows = len(lesson.targets)
+        self.source, self.shape = source, (rows, columns)
+        self.weights, self.roots = lesson.weights, np.sqrt(lesson.weights)
+        self.dtype: Any = precision_for(rows, columns)
+        self.smallest_alpha = rows * (1e-8 if self.dtype is np.float32 else 1e-11)
         self._inverted: tuple[float, Array] | None = None
-        sums = (np.einsum("r,rf->f", weights[some], store.read(some)) for some in store.slices())
-        self.mean: Floats = sum(sums, np.zeros(columns)) / rows
-        self.left_out = self._rows_to_leave_out(groups)
-        self._groups_by_size = _by_size(groups[self.left_out])
+        self.mean = self._mean()
+        self.left_out = self._rows_to_leave_out(lesson.groups)
+        self._groups_by_size = _by_size(lesson.groups[self.left_out])
         self.gram = self._gram()
         self.scale = float(np.trace(self.gram)) / rows or 1.0
         self._finish_gram()
-        self.set_targets(targets)
+        self.set_targets(lesson.targets)
 
     @staticmethod
-    def of(store: Store, targets: Floats, weights: Floats, groups: Integers) -> "RidgeProblem":
-        """Works over rows or over features, whichever are fewer.
-
-        The weights must average 1, and the groups be numbered from 0.
-        """
-        kind = _OverRows if store.shape[0] <= store.shape[1] else _OverFeatures
-        return kind(store, targets, weights, groups)
+    def of(source: Store | Sums, lesson: Lesson) -> "RidgeProblem":
+        """Works over rows or over features, whichever are fewer."""
+        if isinstance(source, Sums):
+            return _FromSums(source, lesson, source.shift.size)
+        rows, columns = source.shape
+        return (_OverRows if rows <= columns else _OverFeatures)(source, lesson, columns)
 
     def set_targets(self, targets: Floats) -> None:
         """New targets cost far less than a new problem."""
@@ -69,7 +68,7 @@ class RidgeProblem:
         """The full fit's prediction for each row."""
         coefficients, intercepts = self.solve(alpha)
         columns = coefficients.T.astype(np.float32)
-        scores = [product(self.store.read(some), columns) for some in self.store.slices()]
+        scores = [product(self.source.read(some), columns) for some in self.source.slices()]
         return np.vstack(scores) + intercepts
 
     def leave_groups_out(self, alpha: float) -> Floats:
@@ -125,6 +124,12 @@ class RidgeProblem:
             self._inverted = alpha, invert_cholesky(shifted)
         return self._inverted[1]
 
+    def _mean(self) -> Floats:
+        sums = (
+            np.einsum("r,rf->f", self.weights[x], self.source.read(x)) for x in self.source.slices()
+        )
+        return sum(sums, np.zeros(self.shape[1])) / self.shape[0]
+
     def _finish_gram(self) -> None:
         """Any change that needs the scale."""
 
@@ -132,13 +137,13 @@ class RidgeProblem:
         """Xᵀ columns, for the centred and weighted X."""
         weighted = self.roots[:, None] * columns
         total = -np.outer(self.mean, weighted.sum(axis=0))
-        for some in self.store.slices(2**24):
-            block = self.store.read(some).astype(self.dtype, copy=False)
+        for some in self.source.slices(2**24):
+            block = self.source.read(some).astype(self.dtype, copy=False)
             total += product(weighted[some].T.astype(self.dtype), block).T
         return total
 
     def _centred(self, rows: slice) -> NDArray[np.floating]:
-        block = np.subtract(self.store.read(rows), self.mean.astype(self.dtype), dtype=self.dtype)
+        block = np.subtract(self.source.read(rows), self.mean.astype(self.dtype), dtype=self.dtype)
         block *= self.roots[rows, None].astype(self.dtype)
         return np.asarray(block)
 
@@ -171,6 +176,24 @@ class RidgeProblem:
         raise NotImplementedError
 
 
+def precision_for(rows: int, columns: int) -> type:
+    return (
+        np.float32 if rows * columns * min(rows, columns) > _SINGLE_PRECISION_FROM else np.float64
+    )
+
+
+def left_out_rows(groups: Integers, weights: Floats, columns: int) -> NDArray[np.intp]:
+    """Random groups until there are enough rows, and enough groups where those are cheap."""
+    sizes = np.bincount(groups, weights > 0)
+    order = np.random.RandomState(0).permutation(np.flatnonzero(sizes))
+    rows_before = np.cumsum(sizes[order]) - sizes[order]
+    is_taken = rows_before < max(_ENOUGH_LEFT_OUT, 2**22 // columns)
+    is_taken[:_ENOUGH_GROUPS] |= rows_before[:_ENOUGH_GROUPS] < 2**26 // columns
+    rows = np.flatnonzero(np.isin(groups, order[is_taken]) & (weights > 0))
+    require_memory(24 * rows.size * columns, "leaving a group out", "use smaller groups")
+    return rows
+
+
 def _by_size(groups: Integers) -> list[Integers]:
     """For each size that occurs, (groups, size): the places of each group's members."""
     order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
@@ -189,18 +212,10 @@ class _OverFeatures(RidgeProblem):
         self.moment = self._correlations(self.roots[:, None] * self.targets)
 
     def _rows_to_leave_out(self, groups: Integers) -> NDArray[np.intp]:
-        """Random groups until there are enough rows, and enough groups where those are cheap."""
-        columns, sizes = self.store.shape[1], np.bincount(groups, self.weights > 0)
-        order = np.random.RandomState(0).permutation(np.flatnonzero(sizes))
-        rows_before = np.cumsum(sizes[order]) - sizes[order]
-        is_taken = rows_before < max(_ENOUGH_LEFT_OUT, 2**22 // columns)
-        is_taken[:_ENOUGH_GROUPS] |= rows_before[:_ENOUGH_GROUPS] < 2**26 // columns
-        rows = np.flatnonzero(np.isin(groups, order[is_taken]) & (self.weights > 0))
-        require_memory(24 * rows.size * columns, "leaving a group out", "use smaller groups")
-        return rows
+        return left_out_rows(groups, self.weights, self.shape[1])
 
     def _gram(self) -> Floats:
-        rows, columns = self.store.shape
+        rows, columns = self.shape
         self.sample = np.empty((self.left_out.size, columns), self.dtype)
         gram = np.zeros((columns, columns))
         for some in row_slices(rows, max(4096, 2**22 // columns)):
@@ -236,9 +251,27 @@ class _OverFeatures(RidgeProblem):
         return errors
 
 
+class _FromSums(_OverFeatures):
+    """Its targets cannot change."""
+
+    def _mean(self) -> Floats:
+        return np.asarray(self.source.shift + self.source.total / self.shape[0])
+
+    def _gram(self) -> Floats:
+        sums, sample = self.source, np.array([self.source.left_out[row] for row in self.left_out])
+        self.sample = ((sample - self.mean) * self.roots[self.left_out, None]).astype(self.dtype)
+        gram = mirror_lower(sums.gram.copy())
+        for some in row_slices(len(gram), 256):
+            gram[some] -= np.outer(sums.total[some], sums.total / self.shape[0])
+        return gram
+
+    def _correlations(self, columns: Floats) -> Floats:
+        return np.asarray(self.source.moment)
+
+
 class _OverRows(RidgeProblem):
     def _gram(self) -> Floats:
-        gram, slices = np.zeros((len(self.weights),) * 2), self.store.slices(2**27)
+        gram, slices = np.zeros((len(self.weights),) * 2), self.source.slices(2**27)
         for k, upper in enumerate(slices):
             add_gram(gram[upper, upper], block := self._centred(upper))
             mirror_lower(gram[upper, upper])

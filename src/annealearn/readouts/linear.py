@@ -41,6 +41,10 @@ class LinearReadout(BaseEstimator):
     def check_size(self, rows: int, features: int) -> None:
         """Likewise for a job that would not fit in memory."""
 
+    def learns_from_sums(self, rows: int, features: int) -> bool:
+        """Whether it has `lesson` and `learn`, so that a cluster can keep the features."""
+        return False
+
     def memory_for_features(self, memory_gb: float | None) -> float:
         """In bytes. Training features beyond it go to a temporary file."""
         return memory_budget(memory_gb)
@@ -75,10 +79,7 @@ class LinearReadout(BaseEstimator):
         else:
             features, targets = validate_data(self, X, y, dtype=np.float32, order="C", **options)
             store = Store(features)
-        if sample_weight is None:
-            return store, targets, np.ones(len(targets))
-        weights = checked_weights(sample_weight, len(targets))
-        return store, targets, weights / weights.mean()
+        return store, targets, relative_weights(sample_weight, len(targets))
 
 
 class LinearClassifier(ClassifierMixin, LinearReadout):
@@ -98,6 +99,12 @@ class LinearClassifier(ClassifierMixin, LinearReadout):
         if method == "predict_proba":
             return np.asarray(softmax(scores, axis=1))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def relative_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    """They average 1."""
+    weights = np.ones(rows) if sample_weight is None else checked_weights(sample_weight, rows)
+    return weights / weights.mean()
 
 
 def checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:

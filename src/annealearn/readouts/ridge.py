@@ -14,18 +14,24 @@ from scipy.special import log_softmax
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from annealearn import checks, progress
-from annealearn.aliases import Array, Floats, Integers
+from annealearn.aliases import Array, Floats
 from annealearn.compute.matrices import one_blas_thread
 from annealearn.compute.memory import require_memory
 from annealearn.features.store import Store
 from annealearn.readouts.least_squares import RidgeProblem
-from annealearn.readouts.linear import LinearClassifier, LinearReadout, encode_classes
+from annealearn.readouts.linear import (
+    LinearClassifier,
+    LinearReadout,
+    encode_classes,
+    relative_weights,
+)
+from annealearn.readouts.sums import Lesson, Sums
 from annealearn.readouts.twins import twin_groups
 
 _SETTLED = 3e-4  # a round that moves the scores less than this is the last
 
 
-class _Ridge(LinearReadout):
+class Ridge(LinearReadout):
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = alpha
 
@@ -39,31 +45,31 @@ class _Ridge(LinearReadout):
             20 * min(rows, features) ** 2, job, "use fewer features or the softmax readout"
         )
 
+    def learns_from_sums(self, rows: int, features: int) -> bool:
+        return rows > features
+
     def fit_store(
         self, store: Store, X: Array, y: Array, weights: Array | None, groups: Array | None
     ) -> Self:
         """Twins are found among the rows, since shot noise would hide them among the features."""
-        store, y, weights = self._training_set(store, y, weights)
-        return self._fit(store, X, y, weights, groups)
+        return self.learn(store, self.lesson(X, np.asarray(y), weights, groups))
 
-    def _fit(
-        self, store: Store, X: Array, y: Array, weights: Floats, groups: ArrayLike | None
-    ) -> Self:
+    def lesson(self, X: Array, y: Array, weights: Array | None, groups: ArrayLike | None) -> Lesson:
+        """The part of fitting that needs no features."""
+        raise NotImplementedError
+
+    def learn(self, features: Store | Sums, lesson: Lesson) -> Self:
         raise NotImplementedError
 
     def _tuned_problem(
-        self,
-        store: Store,
-        targets: Floats,
-        weights: Floats,
-        groups: Integers,
-        importance: Floats | float = 1.0,
+        self, features: Store | Sums, lesson: Lesson, importance: Floats | float = 1.0
     ) -> RidgeProblem:
         """Sets `alpha_`."""
         self.check_settings()
-        self.check_size(*store.shape)
+        targets, weights, _ = lesson
         with progress.task("Fitting the readout", 8) as done:
-            problem = RidgeProblem.of(store, targets, weights, groups)
+            problem = RidgeProblem.of(features, lesson)
+            self.n_features_in_ = problem.shape[1]
             done(3)
             rows = problem.left_out
 
@@ -75,7 +81,7 @@ class _Ridge(LinearReadout):
                 done(1)
                 return float(np.sum(weights[rows, None] * squares))
 
-            self.alpha_ = self.alpha or _best_alpha(error, problem.smallest_alpha, store.shape)
+            self.alpha_ = self.alpha or _best_alpha(error, problem.smallest_alpha, problem.shape)
             return problem
 
 
@@ -98,7 +104,7 @@ def _best_alpha(error: Callable[[float], float], smallest: float, shape: tuple[i
     return float(10.0**best)
 
 
-class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
+class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, Ridge):
     """Ridge regression on one output or several.
 
     Parameters
@@ -130,31 +136,26 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, _Ridge):
         store, y, weights = self._training_set(
             X, y, sample_weight, multi_output=True, y_numeric=True
         )
-        return self._fit(store, store.array, y, weights, groups)
+        self.check_size(*store.shape)
+        return self.learn(store, self.lesson(store.array, y, weights, groups))
+
+    def lesson(self, X: Array, y: Array, weights: Array | None, groups: ArrayLike | None) -> Lesson:
+        targets, self.flat_output_ = checks.finite_array("y", y).reshape(len(y), -1), y.ndim == 1
+        return Lesson(targets, relative_weights(weights, len(y)), twin_groups(X, groups, None))
 
     @one_blas_thread()
-    def _fit(
-        self, store: Store, X: Array, y: Array, weights: Floats, groups: ArrayLike | None
-    ) -> Self:
-        targets = checks.finite_array("y", y).reshape(len(y), -1)
-        variances = targets.var(axis=0)
+    def learn(self, features: Store | Sums, lesson: Lesson) -> Self:
+        variances = lesson.targets.var(axis=0)
         # Each output has an equal say in the penalty, whatever its unit.
-        problem = self._tuned_problem(
-            store,
-            targets,
-            weights,
-            twin_groups(X, groups, None),
-            1 / np.where(variances > 0, variances, 1),
-        )
+        problem = self._tuned_problem(features, lesson, 1 / np.where(variances > 0, variances, 1))
         self.coef_, self.intercept_ = problem.solve(self.alpha_)
-        self.flat_output_ = y.ndim == 1
         return self
 
     def from_scores(self, method: str, scores: Floats) -> Array:
         return scores[:, 0] if self.flat_output_ else scores
 
 
-class RidgeClassifierReadout(LinearClassifier, _Ridge):
+class RidgeClassifierReadout(LinearClassifier, Ridge):
     """Ridge regression on each class's indicator, scaled so that its softmax is calibrated.
 
     The scale and the offsets are fitted to left-out predictions, so they cost no data.
@@ -191,17 +192,22 @@ class RidgeClassifierReadout(LinearClassifier, _Ridge):
         groups: ArrayLike | None = None,
     ) -> Self:
         store, y, weights = self._training_set(X, y, sample_weight)
-        return self._fit(store, store.array, y, weights, groups)
+        self.check_size(*store.shape)
+        return self.learn(store, self.lesson(store.array, y, weights, groups))
 
-    @one_blas_thread()
-    def _fit(
-        self, store: Store, X: Array, y: Array, weights: Floats, groups: ArrayLike | None
-    ) -> Self:
+    def learns_from_sums(self, rows: int, features: int) -> bool:
+        return rows > features and not self.margin_rounds
+
+    def lesson(self, X: Array, y: Array, weights: Array | None, groups: ArrayLike | None) -> Lesson:
         self.classes_, labels = encode_classes(y)
         targets = np.equal.outer(labels, np.arange(len(self.classes_))).astype(np.float64)
-        problem = self._tuned_problem(store, targets, weights, twin_groups(X, groups, labels))
+        return Lesson(targets, relative_weights(weights, len(y)), twin_groups(X, groups, labels))
+
+    @one_blas_thread()
+    def learn(self, features: Store | Sums, lesson: Lesson) -> Self:
+        problem, (targets, weights, _) = self._tuned_problem(features, lesson), lesson
         before: Floats | float = 0.0
-        cheap_rounds = 50 * (store.shape[0] <= store.shape[1])
+        cheap_rounds = 50 * (problem.shape[0] <= problem.shape[1])
         for turn in range(cheap_rounds if self.margin_rounds is None else self.margin_rounds):
             scores = problem.fitted(self.alpha_)
             if self.margin_rounds is None and np.std(scores - before) < _SETTLED:

@@ -6,12 +6,14 @@ against a converged solution, and the first that passes with a margin is cached.
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 
 from annealearn.aliases import Floats
+from annealearn.engines.state_vector.counterkicks import LEAST_STEPS, Counterkicks, stored_fit
 from annealearn.engines.state_vector.execute import Plan, execute
 from annealearn.engines.state_vector.methods import (
     FOURTH_ORDER,
@@ -32,6 +34,7 @@ TIGHT_TOL = 1e-5
 # Keeps tan β, and the state's growth within a layer, moderate.
 _LARGEST_ROTATION = 0.9
 _MOST_POINTS_TAKEN_AS_KINKS = 100
+_STEPS_A_RADIAN = 1.02  # with counterkicks, at a tol of 1e-4, fewer hardly ever pass
 
 
 def checked_timeline(
@@ -92,6 +95,9 @@ def fewest_layers(
         trial = make_trial(replace(timeline, smooth=smooth), dtype)
         if tol < trial.rounding_floor() or not trial.converge():
             continue
+        is_chip = smooth and trial.mirrored and tol > TIGHT_TOL and Counterkicks.suit(timeline)
+        if is_chip and (found := _fewest_counterkicks(trial)):
+            return found
         has_fitted = is_linear and not timeline.decay and linear_methods(tol)
         angles = _first_linear_method(trial) if has_fitted else None
         if angles is not None or (angles := _fewest_steps(trial)) is not None:
@@ -101,6 +107,8 @@ def fewest_layers(
 
 class Trial:
     """Probes, and their converged distributions."""
+
+    mirrored = False  # whether they are closed systems without fields
 
     def __init__(self, timeline: Timeline, dtype: type) -> None:
         self.timeline, self.dtype = timeline, dtype
@@ -216,6 +224,22 @@ def _fewest_steps(trial: Trial) -> Floats | None:
         lambda n: trial.excess(angles(n)), start, limit, method.order, timeline.tol
     )
     return None if steps is None else angles(steps)
+
+
+def _fewest_counterkicks(trial: Trial) -> tuple[Floats, type] | None:
+    """A chip turns through most of its radians where the state hardly moves, and rounding does
+    little harm there. So float32 is tried below its floor too, against the float64 solution.
+    """
+    timeline, method = trial.timeline, Counterkicks(trial.timeline, stored_fit())
+    start = max(timeline.radians * _STEPS_A_RADIAN * (1e-4 / timeline.tol) ** 0.12, LEAST_STEPS)
+    for dtype in dict.fromkeys([np.float32, trial.dtype]):
+        (own := copy(trial)).dtype = dtype
+        if timeline.tol < own.rounding_floor() / 8:
+            continue
+        excess = partial(lambda own, steps: own.excess(method.angles(steps)), own)
+        if steps := _first_passing(excess, start, int(2 * start), 6, timeline.tol):
+            return method.angles(steps), dtype
+    return None
 
 
 def _first_linear_method(trial: Trial) -> Floats | None:

@@ -28,7 +28,7 @@ class Timeline:
     decay: float = 0.0  # the rate at which a qubit loses its phase
 
     @cached_property
-    def _rates(self) -> tuple[Floats, Floats, Floats]:
+    def rates(self) -> tuple[Floats, Floats, Floats]:
         """Points s, and there the driver's and the problem's radians per unit of s.
 
         They stop where the driver is spent, since phases alone change no probability.
@@ -47,13 +47,13 @@ class Timeline:
     @cached_property
     def radians(self) -> float:
         """How far a typical qubit turns in the whole anneal."""
-        s, x, z = self._rates
+        s, x, z = self.rates
         return float(np.sum((_mean_size(x) + _mean_size(z)) * np.diff(s)))
 
     @cached_property
     def _effort(self) -> Floats:
         """The running share of steps: dense where rates are high and neither term is idle."""
-        s, x, z = self._rates
+        s, x, z = self.rates
         ds = np.diff(s)
         x_slope, z_slope = abs(np.diff(x)) / ds, abs(np.diff(z)) / ds
         x, z = _mean_size(x), _mean_size(z)
@@ -67,7 +67,7 @@ class Timeline:
 
         A kink's size is its change of slope times the step squared, in radians.
         """
-        s, x, z = self._rates
+        s, x, z = self.rates
         kinks = abs(np.diff(np.diff([x, z]) / np.diff(s))).sum(axis=0)
         lengths = np.minimum(np.diff(s) / np.maximum(np.diff(self._effort) * steps, 1e-300), 1)
         sizes = kinks * np.maximum(lengths[1:], lengths[:-1]) ** 2
