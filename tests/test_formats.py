@@ -272,3 +272,38 @@ def test_a_stray_word_does_not_make_the_first_row_a_header():
     written("bare.csv", "#DIV/0!" + FRAME.to_csv(index=False, header=False)[4:])
     with pytest.raises(ValueError, match="--no-header"):
         load_dataset("bare.csv")
+
+
+@pytest.mark.parametrize("header", ['"# a","b","c","kind"', '"#" "a" "b" "c" "kind"'])
+def test_a_quoted_savetxt_header_loses_its_mark(header):
+    rows = NUMBERS.to_csv(index=False, header=False, quoting=1, sep="," if "," in header else " ")
+    assert [*load_dataset(written("t.txt", f"{header}\n{rows}"), target="kind").X] == [*"abc"]
+
+
+def test_a_name_that_is_asked_for_keeps_its_mark():
+    FRAME.rename(columns={"a": "# of stems"}).to_csv("t.csv", index=False)
+    assert load_dataset("t.csv", target="# of stems").y.tolist() == X[:, 0].tolist()
+
+
+@pytest.mark.parametrize("mark", ",;|")
+def test_spaces_beside_a_mark_in_every_row_need_a_header(mark):
+    frame = FRAME.assign(c=[f"wet{mark}dark", f"dry{mark}light"] * 20)
+    frame.to_csv("t.txt", sep=" ", index=False)
+    read = load_dataset("t.txt", target="kind").X
+    assert read.to_numpy().tolist() == frame[[*"abc"]].to_numpy().tolist()
+    frame.to_csv("t.txt", sep=" ", index=False, header=False)
+    with pytest.raises(ValueError, match=f"either spaces or '[{mark}]' could separate"):
+        load_dataset("t.txt")
+
+
+def test_numbers_for_names_may_recur_as_data():
+    written("t.csv", "0,1,2,3\n5,6,7,0\n0,1,2,3\n9,9,9,0\n")
+    assert load_dataset("t.csv", target="3", header=True).y.tolist() == ["0", "3", "0"]
+
+
+def test_predicting_counts_blank_rows_and_keeps_empty_cells(cli):
+    FRAME[["a", "kind"]].to_csv("plants.csv", index=False)
+    cli("train", "plants.csv", "--target", "kind", "--tiles", 1, "--out", "own.model")
+    printed = cli("predict", "own.model", written("new.csv", '\na\n4.5\n""\n\n5.5\n\n'))
+    assert len(printed.out.splitlines()) == 4
+    assert "Skipped 1 blank row" in printed.err

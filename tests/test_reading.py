@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from annealearn import load_dataset
 from annealearn.datasets import downloads
 from annealearn.datasets.idx import read_idx
-from annealearn.tables.rows import text_table
+from annealearn.tables.delimited import text_table
 
 ROWS = [["id", "Größe", "count", "colour", "kind"]] + [
     [k + 1, 1.5 + k / 4, k * k % 7, ["red", "grün, hell"][k % 2], "ab"[k % 3 > 0]]
@@ -55,6 +55,7 @@ def assert_is_clean(data):
         text() + text().splitlines()[0],
         "Plants, 2026\nby me, at home\n" + text(sep=";", decimal=","),
         text(sep=" ", decimal=","),
+        "".join(f"\ufeff{part.to_csv(index=False)}" for part in (CLEAN[:5], CLEAN[5:])),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, content):
@@ -92,7 +93,7 @@ def test_other_formats(tmp_path):
         (text().replace("kind", "sort"), "no column 'kind'; its columns are 'id'"),
         (text() + '13,1,1,"red,a\n', "unexpected end of data"),
         ('size,kind\n1,"a\n2,"b"\n3,a\n', "line 2: a quote opens here"),
-        ('size,kind\n1,"a\n\nb"\n\nbig,a\n2,a\n', "row 6, column 'size'"),
+        ('size,kind\n1,"a\n\nb"\n\nbig,a\n2,a\n', "row 4, column 'size'"),
         ("size;kind\n1,234;a\n2,500;b\n", "pass --decimal"),
         ("size;kind\n1.234;a\n950;b\n", "pass --decimal"),
     ],
@@ -180,8 +181,10 @@ def test_decisions_hold_across_blocks(tmp_path, monkeypatch):
     assert data.X["x"].value_counts().to_dict() == {"none": 300, "mild": 300}
     with pytest.raises(ValueError, match="row 2, column 'x': 'oops' is not a number"):
         read(tmp_path, "x,kind\noops,a\n" + ",a\n" * 300 + "1.5,b\n" * 300)
-    with pytest.raises(ValueError, match=r"row 302.*another decimal mark"):
-        read(tmp_path, "x\tkind\n" + "1.234\ta\n" * 300 + "1.234,5\tb\n")
+    data = read(tmp_path, "x\tkind\n" + "1.234\ta\n" * 300 + "1.234,5\tb\n")
+    assert data.X["x"].tolist() == [1234] * 300 + [1234.5]
+    with pytest.raises(ValueError, match=r"row 302.*another decimal mark"):  # as predicting reads
+        [block.numbers(0) for block in text_table(tmp_path / "table.csv", ["x"]).blocks()]
 
 
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
@@ -210,18 +213,18 @@ AWKWARD_CELLS = st.sampled_from(["1.5", "x", "", "a,b", 'a"b', "a\nb", "é"])
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.integers(1, 60),
 )
-def test_cells_and_their_lines_survive_any_chunking(tmp_path_factory, rows, end, quoting, size):
+def test_cells_and_their_rows_survive_any_chunking(tmp_path_factory, rows, end, quoting, size):
     path, expected, line = tmp_path_factory.mktemp("chunks") / "table.csv", [], 61
     with path.open("w", newline="", encoding="utf-8") as file:
         file.write(f"a,b,c{end}" + f"0,0,0{end}" * 60)
         csv.writer(file, lineterminator=end, quoting=quoting).writerows(rows)
     for row in rows:
-        line += 1 + "".join(row).count("\n")
+        line += 1
         expected += [(line, *row)] * bool(row)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("annealearn.tables.delimited._CHARACTERS_PER_CHUNK", size)
         found = [
-            (line, *(cells[k] for cells in block.columns))
+            (line, *(cells[k].as_py() for cells in block.columns))
             for block in text_table(path, ["a"]).blocks()
             for k, line in enumerate(block.row_numbers)
         ]
@@ -306,5 +309,5 @@ def test_small_files_that_expand_are_refused_with_the_limit(tmp_path):
         load_dataset(tmp_path / "far.xlsx", target="kind")
     with pytest.raises(ValueError, match="which is the limit"):
         read(tmp_path, gzip.compress(text().encode() + b"1" * 2**25, 1), "line.csv.gz")
-    with pytest.raises(ValueError, match=r"line 2: field larger than field limit"):
+    with pytest.raises(ValueError, match=r"row 2: a cell is over the limit of 131,072"):
         read(tmp_path, text().replace("red", "x" * 200_000, 1))

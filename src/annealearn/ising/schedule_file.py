@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from annealearn.ising.devices import Curves
+from annealearn.tables.delimited import text_table
 from annealearn.tables.names import name_key
-from annealearn.tables.rows import text_table
 from annealearn.tables.table import Table
 from annealearn.tables.text import listed
 from annealearn.tables.workbook import WORKBOOK_SUFFIXES, Workbook
@@ -30,14 +30,10 @@ def read_schedule_table(path: Path, mode: str) -> Curves:
         if re.search(r"\b(?:[kmt]?hz|j|ev|m?k)\b", name_key(name)):
             raise ValueError(f"{table.source}: column {name!r} must be in GHz")
     places += [place for place, name in enumerate(table.names) if _symbol(name) == "c"][:1]
-    pieces = []
-    for block in table.blocks():
-        pieces.append(np.stack([block.numbers(place) for place in places]))
-        for column, row in np.argwhere(np.isnan(pieces[-1][:3])):
-            raise block.error(row, places[column], "is empty, but a schedule needs every value")
-    if not pieces:
-        raise ValueError(f"{table.source} has no rows below its header")
-    s, A, B, *bias = np.hstack(pieces)
+    block = table.whole()
+    s, A, B, *bias = (block.numbers(place) for place in places)
+    for column, row in np.argwhere(np.isnan([s, A, B])):
+        raise block.error(row, places[column], "is empty, but a schedule needs every value")
     # D-Wave rounds s to three decimals. In a fast table the control bias c is s, unrounded.
     if bias and (abs(bias[0] - s) < 6e-4).all():
         s = bias[0]

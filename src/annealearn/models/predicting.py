@@ -16,6 +16,7 @@ from annealearn.datasets.sources import open_table
 from annealearn.models.estimators import AnnealModel
 from annealearn.models.stages import apply_readout
 from annealearn.models.table_model import TableModel, core_of, pipeline_of
+from annealearn.tables.cells import is_empty
 from annealearn.tables.formats import default_names, widened
 from annealearn.tables.frames import frame_of
 from annealearn.tables.kinds import CATEGORY, NUMBER
@@ -100,16 +101,22 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
         }
         table = open_table(source, columns.names_, **reading)
         table.find(columns.names_)  # names the missing before any row is read
+        last, skipped = None, 0
         for block in table.blocks():
-            frame = frame_of([block], kinds)
+            frame = frame_of(block, kinds)
+            first = block.row_numbers[0] if last is None else last + 1
+            last = block.row_numbers[-1]
+            skipped += last + 1 - first - len(frame)
             unseen.update(columns.unseen(frame))
             empty += int(frame.isna().sum().sum())
             yield columns.transform(frame)
         warn_of_unseen(unseen)
         if empty:
             logger.warning(f"{empty:,} empty cell(s) were filled from the training rows.")
-        if table.blank_rows:
-            logger.warning(f"Skipped {table.blank_rows:,} blank row(s) between the rows of data.")
+        if skipped:
+            logger.warning(
+                f"Skipped {skipped:,} blank row(s) or repeated header(s) among the data."
+            )
         return
     names = list(getattr(model, "feature_names_in_", []))
     table = open_table(source, names, **reading)
@@ -126,7 +133,7 @@ def _blocks(model: Any, source: str | Path, reading: dict[str, Any]) -> Iterator
     for block in table.blocks():
         # Trailing separators add no columns.
         if not names and (
-            len(block.columns) < width or not all(x.is_empty() for x in block.columns[width:])
+            len(block.columns) < width or not all(map(is_empty, block.columns[width:]))
         ):
             _check_width(table.source, len(block.columns), width)
         yield np.stack([_complete(block, place) for place in places], axis=1)

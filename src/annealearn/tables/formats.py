@@ -13,9 +13,8 @@ import numpy as np
 from annealearn.aliases import Array
 from annealearn.compute.memory import TooLargeError, require_memory
 from annealearn.compute.threads import row_slices
-from annealearn.tables.cells import Cells
 from annealearn.tables.names import name_key, positions
-from annealearn.tables.table import Grid, Table, block_rows, check_width
+from annealearn.tables.table import Piece, Table, block_rows, check_width
 from annealearn.tables.text import listed
 
 
@@ -39,11 +38,11 @@ def default_names(columns: int) -> list[str]:
 
 
 def _column_table(source: object, names: Sequence[str], columns: Any, **options: Any) -> Table:
-    def grids() -> Iterator[Grid]:
+    def pieces() -> Iterator[Piece]:
         for rows in row_slices(len(columns[0]), block_rows(len(names))):
-            yield [Cells.of(x[rows]) for x in columns], np.arange(rows.start, rows.stop) + 1
+            yield [x[rows] for x in columns], np.arange(rows.start, rows.stop) + 1
 
-    return Table(str(source), list(names), grids(), **options)
+    return Table(str(source), list(names), pieces(), **options)
 
 
 def matrix_table(source: object, images: Array, has_header: bool = True) -> Table:
@@ -79,7 +78,7 @@ def parquet_table(path: Path) -> Table:
     """A folder's files are read in the order of their names."""
     from pyarrow.dataset import ParquetFragmentScanOptions, dataset
 
-    def grids() -> Iterator[Grid]:
+    def pieces() -> Iterator[Piece]:
         streamed = ParquetFragmentScanOptions(
             use_buffered_stream=True, buffer_size=2**20, pre_buffer=False
         )
@@ -87,12 +86,12 @@ def parquet_table(path: Path) -> Table:
         first, size = 1, block_rows(len(files.schema))
         with _reading(path, "Parquet"):
             for batch in filter(len, files.to_batches(batch_size=size, **options)):
-                yield [*map(Cells.of, batch.columns)], first + np.arange(len(batch))
+                yield batch.columns, first + np.arange(len(batch))
                 first += len(batch)
 
     with _reading(path, "Parquet"):
         files = dataset(path, partitioning="hive" if path.is_dir() else None)
-    return Table(str(path), files.schema.names, grids())
+    return Table(str(path), files.schema.names, pieces())
 
 
 def arff_table(path: Path) -> Table:

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from annealearn.aliases import Array
+from annealearn.compute.threads import map_threads
 from annealearn.tables import dates
+from annealearn.tables.cells import categories, is_empty
 from annealearn.tables.kinds import CATEGORY, NUMBER, Column, kind_of, reason_to_leave_out, typed
 from annealearn.tables.labels import read_labels
 from annealearn.tables.names import USUAL_TARGETS, name_key
-from annealearn.tables.table import Block, Table
+from annealearn.tables.table import Block, Table, reading_threads
 from annealearn.tables.text import listed
 
 _ADVICE = "; correct it, or pass the column to --categories or --ignore"
@@ -46,13 +48,13 @@ class LabelledFrame:
     time_column: tuple[str, Array] | None = None
 
 
-def frame_of(blocks: Sequence[Block], kinds: Mapping[str, str]) -> pd.DataFrame:
+def frame_of(block: Block, kinds: Mapping[str, str]) -> pd.DataFrame:
     """The named columns, read as the given kinds."""
-    table = blocks[0].table
+    table = block.table
     places = dict(zip(kinds, table.find(list(kinds)), strict=True))
     table.ignored = set(range(len(table.names))) - set(places.values())
     return pd.DataFrame(
-        {name: typed(blocks, k, kinds[name]) for name, k in places.items()}, copy=False
+        {name: typed(block, k, kinds[name]) for name, k in places.items()}, copy=False
     )
 
 
@@ -63,9 +65,11 @@ def read_labelled(table: Table, reading: Reading, time_name: str | None) -> Labe
     forced = dict.fromkeys(_places(table, reading.categories), CATEGORY)
     forced |= dict.fromkeys(_places(table, reading.numbers), NUMBER)
     group, clock = (None if x is None else table.find([x])[0] for x in (reading.group, time_name))
-    blocks, width = _all_blocks(table), len(names)
+    block, width = table.whole(), len(names)
     while (
-        width > 1 and not (table.has_header and names[width - 1]) and _is_empty(blocks, width - 1)
+        width > 1
+        and not (table.has_header and names[width - 1])
+        and is_empty(block.columns[width - 1])
     ):
         width -= 1  # trailing separators
     if target is None:
@@ -75,29 +79,22 @@ def read_labelled(table: Table, reading: Reading, time_name: str | None) -> Labe
     table.ignored = ignored - {target}
     used = [k for k in range(width) if names[k] and k not in ignored and k not in (target, group)]
     table.find([names[place] for place in used])  # refuses repeated names
-    y, task, has_label = read_labels(blocks, target, reading.task)
+    y, task, has_label = read_labels(block, target, reading.task)
 
-    def read(place: int, kind: str | None, out: Array | None = None) -> Column:
-        column = typed(blocks, place, kind, _ADVICE, out)
-        return column if y.size == has_label.size else column[has_label]
+    def read(place: int) -> tuple[str, Column]:
+        column = typed(block, place, forced.get(place), _ADVICE)
+        return names[place], column if y.size == has_label.size else column[has_label]
 
-    # One large allocation gets huge pages, which fill several times as fast.
-    room = np.empty((len(used), has_label.size))
-    inputs = {names[k]: read(k, forced.get(k), out) for k, out in zip(used, room, strict=True)}
-    unnamed = [k for k in range(width) if not (names[k] or _is_empty(blocks, k))]
+    # Arrow lets go of the interpreter, which pays only for long columns.
+    inputs = dict(map_threads(read, used, reading_threads() if y.size > 10_000 else 1))
+    unnamed = [k for k in range(width) if not (names[k] or is_empty(block.columns[k]))]
     left_out = {f"column {place + 1}": "it has no name" for place in unnamed}
     left_out |= {name: "it is empty" for name in names[width:] if name}
     # These are no inputs, but the split may need them.
-    dated = (
-        k
-        for k in table.ignored
-        if dates.is_time_column(names[k], _plain(typed(blocks[:1], k, CATEGORY)), True)
-    )
-    aside = {
-        names[k]: read(k, CATEGORY)
-        for k in (group, clock, *dated)
-        if k is not None and k not in used
-    }
+    tops = {k: _plain(categories(block.columns[k][:1000])) for k in table.ignored}
+    dated = [k for k, top in tops.items() if dates.is_time_column(names[k], top, True)]
+    others = [k for k in (group, clock, *dated) if k is not None and k not in used]
+    aside = {names[k]: typed(block, k, CATEGORY)[has_label] for k in others}
     if group is not None:
         left_out[names[group]] = "it names the groups"
     for name in (names[place] for place in used if place not in forced):
@@ -118,20 +115,10 @@ def read_labelled(table: Table, reading: Reading, time_name: str | None) -> Labe
 
 def read_like(table: Table, training: LabelledFrame) -> LabelledFrame:
     """Read a test table with the training table's columns, kinds and task."""
-    target, blocks = table.find([training.target])[0], _all_blocks(table)
-    X = frame_of(blocks, {name: kind_of(column) for name, column in training.X.items()})
-    y, task, has_label = read_labels(blocks, target, training.task, pd.unique(training.y).tolist())
+    target, block = table.find([training.target])[0], table.whole()
+    X = frame_of(block, {name: kind_of(column) for name, column in training.X.items()})
+    y, task, has_label = read_labels(block, target, training.task, pd.unique(training.y).tolist())
     return LabelledFrame(X[has_label].copy(), y, training.target, task, has_label.size - y.size)
-
-
-def _all_blocks(table: Table) -> list[Block]:
-    if not (blocks := list(table.blocks())):
-        raise ValueError(f"{table.source} has no rows below its header")
-    return blocks
-
-
-def _is_empty(blocks: Sequence[Block], place: int) -> bool:
-    return all(block.columns[place].is_empty() for block in blocks)
 
 
 def _plain(column: Column) -> Array:
@@ -145,6 +132,8 @@ def _plain(column: Column) -> Array:
 
 def _places(table: Table, names: Sequence[str]) -> list[int]:
     """Every column of these names, repeated ones too. A name may be a list with commas."""
+    if not names:
+        return []
     present = [name_key(name) for name in table.names]
     names = [names] if isinstance(names, str) else names
     split = [

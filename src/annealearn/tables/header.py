@@ -1,55 +1,96 @@
 """Which row starts a table, and whether it holds the names of the columns or data."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import islice, pairwise
 from statistics import median_low
+from typing import NamedTuple
 
 from annealearn.tables.dates import are_dates
 from annealearn.tables.names import USUAL_TARGETS, name_key, positions
 from annealearn.tables.numbers import are_mostly_numbers, is_missing_number, is_number, read_number
 from annealearn.tables.text import listed
 
+HEADER_WITHIN = 100  # rows
 _MOST_COLUMNS_LOOKED_AT = 100
 
 
-def filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
+class EmptyTableError(ValueError):
+    pass
+
+
+class Layout(NamedTuple):
+    names: list[str]
+    has_header: bool
+    above: int  # the number of the last row that is not data
+    needed: int  # cells that a row must have; the rest may be trailing separators
+    repeat: str  # the cells of a row that repeats the header, joined
 
 
 def fit(
     row: Sequence[str], wanted: Sequence[str], key: Callable[[str], str] = name_key
 ) -> tuple[int, int]:
     """How well it serves as the header. A title may repeat a wanted name, but it is narrower."""
-    return len({*map(key, wanted)} & {*map(key, row)}) if wanted else 0, min(filled(row), 2)
+    return len({*map(key, wanted)} & {*map(key, row)}) if wanted else 0, min(_filled(row), 2)
 
 
-def find_header(
+def find_layout(
     source: str,
-    start: list[tuple[int, list[str]]],
+    rows: Iterable[list[str]],
     wanted: Sequence[str],
-    key: Callable[[str], str],
-    header: bool | None,
-) -> tuple[int, bool]:
-    """The place of the table's first row among these numbered rows, and whether it holds names."""
-    rows = [cells for _, cells in start]
+    key: Callable[[str], str] = name_key,
+    header: bool | None = True,
+) -> Layout:
+    """From the rows of a text or a sheet. With `header` None, the cells tell whether there is one."""
+    not_blank = ((n, row) for n, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    if not (start := dict(islice(not_blank, HEADER_WITHIN))):
+        raise EmptyTableError(f"{source} is empty")
 
-    def is_named(place: int) -> bool | None:
-        return _is_header(rows[place], rows[place + 1 :], wanted) if header is None else header
+    def below(number: int) -> list[list[str]]:
+        return [row for n, row in start.items() if n > number]
 
-    usual, fits = median_low(map(filled, rows)), [fit(row, wanted, key) for row in rows]
-    top = next(k for k, row in enumerate(rows) if 2 * filled(row) > usual)
-    perfect = [k for k, x in enumerate(fits) if wanted and x == (len({*map(key, wanted)}), 2)]
-    place = next(filter(is_named, perfect[:3]), top)
-    if (named := is_named(place)) is None:
+    @cache
+    def is_named(number: int) -> bool | None:
+        return _is_header(start[number], below(number), wanted) if header is None else header
+
+    @cache
+    def merit(number: int) -> tuple[int, int]:
+        return fit(start[number], wanted, key)
+
+    usual, perfect = median_low(map(_filled, start.values())), (len({*map(key, wanted)}), 2)
+    top = next(n for n, row in start.items() if 2 * _filled(row) > usual)
+    matches = (n for n in start if wanted and merit(n) == perfect)
+    number = next(filter(is_named, islice(matches, 3)), top)
+    if is_named(number) is None:
         raise ValueError(
-            f"{source}: row {start[place][0]} ({listed(rows[place], 6)}) could be the names "
+            f"{source}: row {number} ({listed(start[number], 6)}) could be the names "
             "of the columns or a row of data; pass --header or --no-header"
         )
-    if named and not perfect:  # a name is missing, and the error should list the likeliest ones
-        likely = [k for k, x in enumerate(fits) if x > fits[top]]
-        place = next(filter(is_named, likely[:3]), top)
-    return place, named
+    if not is_named(number):
+        width, reach = len(start[top]), max(map(_reach, below(top - 1)))
+        return Layout(positions(width), False, top - 1, min(reach, width), "")
+    if merit(number) != perfect:  # a name is missing, and the error should list the likeliest ones
+        number = next(filter(is_named, [n for n in start if merit(n) > merit(top)][:3]), top)
+    names = [""] * _has_row_names(start[number], below(number)) + start[number]
+    repeat = "" if all(map(is_number, names)) else "".join(names).strip()  # numbers may be data
+    return Layout(names, True, number, _reach(names), repeat)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def _reach(row: list[str]) -> int:
+    """The width without trailing separators."""
+    return next(width for width in range(len(row), 0, -1) if row[width - 1].strip())
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table gives them no heading, so each row is one cell longer than the header."""
+    is_longer = all(len(row) == len(header) + 1 for row in rows)
+    is_longer = is_longer and any(_reach(row) > _reach(header) for row in rows)
+    return is_longer and len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _is_header(row: list[str], below: list[list[str]], wanted: Sequence[str]) -> bool | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from annealearn.aliases import Array
 from annealearn.tables import numbers
-from annealearn.tables.cells import counts
+from annealearn.tables.cells import categories, counts
 from annealearn.tables.kinds import CATEGORY, NUMBER, typed
 from annealearn.tables.names import category_key, first_spellings
 from annealearn.tables.table import Block
@@ -17,18 +17,17 @@ MOST_CLASSES_INFERRED = 30
 
 
 def read_labels(
-    blocks: Sequence[Block], place: int, task: str | None, known: Sequence[str] = ()
+    block: Block, place: int, task: str | None, known: Sequence[str] = ()
 ) -> tuple[Array, str, Array]:
     """The labels that are present, the task, and which rows have one.
 
     Classes that are `known` keep that spelling.
     """
-    plain = [block.columns[place].plain for block in blocks]
-    is_plain = task is None and all(part is not None for part in plain)
-    if is_plain and np.unique(np.asarray(plain[0])[:10_000]).size > 2 * MOST_CLASSES_INFERRED + 1:
+    top = counts(categories(block.columns[place][:1000]))
+    if task is None and len(top) > 2 * MOST_CLASSES_INFERRED and numbers.are_mostly_numbers(top):
         task = "regression"  # told without spelling each value
     if task is None or checked_task(task) == "classification":
-        found = counts(texts := typed(blocks, place, CATEGORY))
+        found = counts(texts := typed(block, place, CATEGORY))
         task = task or _task_of(found, len(texts))
     if task == "classification":
         # "1" and "1.0" are one class, as are "Yes" and "yes", in its commonest spelling.
@@ -40,11 +39,10 @@ def read_labels(
             texts.notna(),
         )
     else:
-        y = typed(blocks, place, NUMBER, "; correct it, or pass --task classification")
+        y = typed(block, place, NUMBER, "; correct it, or pass --task classification")
         has_label = ~np.isnan(y)
     if not has_label.any():
-        table = blocks[0].table
-        raise ValueError(f"{table.source}: column {table.names[place]!r} is empty")
+        raise ValueError(f"{block.table.source}: column {block.table.names[place]!r} is empty")
     return y if has_label.all() else y[has_label], task, has_label
 
 

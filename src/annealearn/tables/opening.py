@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from annealearn.tables import formats
-from annealearn.tables.header import fit
+from annealearn.tables.delimited import text_table
+from annealearn.tables.header import EmptyTableError, fit
 from annealearn.tables.names import name_key
-from annealearn.tables.rows import EmptyTableError, text_table
 from annealearn.tables.table import Table
 from annealearn.tables.text import listed
 from annealearn.tables.workbook import WORKBOOK_SUFFIXES, Workbook

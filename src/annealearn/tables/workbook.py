@@ -3,15 +3,19 @@
 import posixpath
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from annealearn.compute.memory import require_memory
-from annealearn.tables.rows import table_in_rows
-from annealearn.tables.table import Table
+from annealearn.tables.cells import cell_text
+from annealearn.tables.header import find_layout
+from annealearn.tables.table import Piece, Table
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MOST_EMPTY_CELLS = 20_000_000
@@ -42,10 +46,17 @@ class Workbook:
             raise ValueError(f"{self.path}, sheet {sheet!r} is not readable: {error}") from None
         rows: Any = found.iter_rows(preserve_errors=True) if found.height else []
         # An error, such as #DIV/0!, has a value.
-        cells = ([getattr(cell, "value", cell) for cell in row] for row in rows)
-        return table_in_rows(
-            f"{self.path}, sheet {sheet!r}", enumerate(cells, 1), wanted, **options
-        )
+        rows = [[getattr(cell, "value", cell) for cell in row] for row in rows]
+        source = f"{self.path}, sheet {sheet!r}"
+        layout = find_layout(source, ([*map(cell_text, row)] for row in rows), wanted, **options)
+
+        def pieces() -> Iterator[Piece]:
+            skipped = ("", layout.repeat) if len(layout.names) > 1 else ()
+            numbered = islice(enumerate(rows, 1), layout.above, None)
+            data = {n: x for n, x in numbered if "".join(map(cell_text, x)).strip() not in skipped}
+            yield [*zip(*data.values(), strict=True)], np.array([*data])
+
+        return Table(source, layout.names, pieces(), layout.has_header)
 
 
 def _check_extent(path: Path, name: str) -> None:
