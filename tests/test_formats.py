@@ -296,6 +296,11 @@ def test_spaces_beside_a_mark_in_every_row_need_a_header(mark):
         load_dataset("t.txt")
 
 
+def test_spaces_inside_dates_do_not_separate_cells():
+    rows = "".join(f"{k} Jan 2020,{k}.5,{'ab'[k % 2]}\n" for k in range(1, 21))
+    assert load_dataset(written("t.csv", rows)).X["2"].tolist() == [k + 0.5 for k in range(1, 21)]
+
+
 def test_numbers_for_names_may_recur_as_data():
     written("t.csv", "0,1,2,3\n5,6,7,0\n0,1,2,3\n9,9,9,0\n")
     assert load_dataset("t.csv", target="3", header=True).y.tolist() == ["0", "3", "0"]

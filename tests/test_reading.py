@@ -71,10 +71,12 @@ def test_other_formats(tmp_path):
         book.add_worksheet("Empty")
         book.add_worksheet("Notes").write(0, 0, "kind")
         sheet = book.add_worksheet("Data")
-        for place, row in enumerate([["A title"], [], *ROWS, ["", "oops", 1, "red", "a"]], start=2):
+        for place, row in enumerate(
+            [["A title"], [], *ROWS, [], ROWS[0], ["", "oops", 1, "red", "a"]], start=2
+        ):
             sheet.write_row(place, 1, row)
     with pytest.raises(
-        ValueError, match="sheet 'Data', row 18, column 'Größe': 'oops' is not a number"
+        ValueError, match="sheet 'Data', row 20, column 'Größe': 'oops' is not a number"
     ):
         load_dataset(tmp_path / "table.xlsx", target="kind")
 

@@ -100,7 +100,8 @@ def bare_numbers(texts: Cells, decimal: str) -> Floats | None:
 
 
 def as_floats(cells: Cells) -> Floats:
-    return np.require(cells.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
+    chunks = cells.cast(pa.float64(), safe=False).chunks
+    return np.concatenate([[], *(chunk.to_numpy(zero_copy_only=False) for chunk in chunks)])
 
 
 def _with_other_marks(texts: pa.Array) -> pa.Array:

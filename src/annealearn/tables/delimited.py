@@ -33,7 +33,7 @@ def text_table(
 
 def _rows(text: TextFile, wanted: Sequence[str]) -> Iterator[list[str]]:
     """Each as wide as it was written, to look for the header among them."""
-    for content in text.chunks(len(text.start)):
+    for content in text.chunks(max(len(text.start), 2**12)):
         if not any(name.startswith("# ") for name in wanted):
             # NumPy's savetxt starts each line of its header with "# ".
             content = re.sub(rb'(?m)^(?:"#" |("?)# )', rb"\1", content)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from annealearn.tables.dates import are_dates
 from annealearn.tables.numbers import is_number
 
 QUOTED = r'"(?:[^"]++|"")*+"'
@@ -39,8 +40,8 @@ def find_separator(source: object, start: str) -> str:
         return " "
     # A header usually fits only one of the two.
     fits = {(x.count(mark) == last[0].count(mark), len(x.split()) == len(rows[0])) for x in lines}
-    by_mark, by_spaces = (sum(map(is_number, cells(x))) for x in (mark, None))
-    if (True, False) in fits or by_mark > by_spaces:
+    by_mark = sum(is_number(cell) or are_dates([cell]) for cell in cells(mark))
+    if (True, False) in fits or by_mark > sum(map(is_number, cells(None))):
         return mark
     if (False, True) in fits:
         return " "

@@ -75,7 +75,7 @@ class Block:
 
     def __init__(self, table: Table, columns: Sequence[Any], row_numbers: Integers) -> None:
         self.table, self.row_numbers, self._given = table, row_numbers, columns
-        self.columns = [x if isinstance(x, Cells) else cells.as_cells(x) for x in columns]
+        self.columns = [x if isinstance(x, pa.ChunkedArray) else cells.as_cells(x) for x in columns]
 
     def numbers(self, place: int, advice: str = "") -> Floats:
         """NaN where a cell is empty. Any other cell that is no finite number is an error."""
@@ -93,7 +93,7 @@ class Block:
     def _written(self, place: int) -> tuple[Cells, Floats | None]:
         """A sheet or a frame may mix text with true numbers, to which no decimal mark applies."""
         given = self._given[place]
-        if isinstance(given, Cells | pa.Array):
+        if isinstance(given, pa.ChunkedArray | pa.Array):
             return self.columns[place], None
         numeric = {kind for kind in set(map(type, given)) if issubclass(kind, Number)} - {
             bool,
@@ -139,11 +139,6 @@ class Block:
 
     @cached_property
     def _marks_of_all_columns(self) -> set[str]:
-        used = (
-            k
-            for k, x in enumerate(self.columns)
-            if cells.is_text(x) and k not in self.table.ignored
-        )
-        return numbers.decimal_marks_shown(
-            x for k in used for x in cells.distinct(self._written(k)[0][:200])[0]
-        )
+        places = (k for k, x in enumerate(self.columns) if cells.is_text(x))
+        tops = (self._written(k)[0][:200] for k in places if k not in self.table.ignored)
+        return numbers.decimal_marks_shown(text for top in tops for text in cells.distinct(top)[0])

@@ -44,19 +44,26 @@ class Workbook:
             found = self._book.get_sheet_by_name(sheet, load_merged_cells=False)
         except CalamineError as error:
             raise ValueError(f"{self.path}, sheet {sheet!r} is not readable: {error}") from None
-        rows: Any = found.iter_rows(preserve_errors=True) if found.height else []
-        # An error, such as #DIV/0!, has a value.
-        rows = [[getattr(cell, "value", cell) for cell in row] for row in rows]
+
+        def rows() -> Iterator[list[Any]]:
+            for row in found.iter_rows(preserve_errors=True) if found.height else []:
+                yield [getattr(cell, "value", cell) for cell in row]  # an error, such as #DIV/0!
+
         source = f"{self.path}, sheet {sheet!r}"
-        layout = find_layout(source, ([*map(cell_text, row)] for row in rows), wanted, **options)
+        layout = find_layout(source, ([*map(cell_text, row)] for row in rows()), wanted, **options)
 
         def pieces() -> Iterator[Piece]:
-            skipped = ("", layout.repeat) if len(layout.names) > 1 else ()
-            numbered = islice(enumerate(rows, 1), layout.above, None)
-            data = {n: x for n, x in numbered if "".join(map(cell_text, x)).strip() not in skipped}
+            header = next(islice(rows(), layout.above - 1, None)) if layout.repeat else None
+            numbered = islice(enumerate(rows(), 1), layout.above, None)
+            data = {n: row for n, row in numbered if row != header and not _is_blank(row)}
             yield [*zip(*data.values(), strict=True)], np.array([*data])
 
         return Table(source, layout.names, pieces(), layout.has_header)
+
+
+def _is_blank(row: list[Any]) -> bool:
+    """In a table of one column, that is an empty cell instead."""
+    return len(row) > 1 and not any(cell_text(cell).strip() for cell in row)
 
 
 def _check_extent(path: Path, name: str) -> None:
