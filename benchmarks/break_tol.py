@@ -1,6 +1,6 @@
 """A search for rows that break `tol`.
 
-    python -m benchmarks.break_tol [--cases 200] [--first-seed 0] [--gradients]
+    python -m benchmarks.break_tol [--cases 200] [--first-seed 0] [--gradients] [--chips]
 
 Each case is an uneven graph of up to 14 qubits, a schedule, a time, and a `tol`. The
 search starts from uniform, resonant and random rows, on the whole graph and on parts of it, and
@@ -16,9 +16,10 @@ from itertools import combinations, product
 import numpy as np
 from joblib import Parallel, delayed
 
-from annealearn import Graph, Simulator, anneal
+from annealearn import Graph, Schedule, Simulator, anneal
 from annealearn.engines.state_vector.solve import strength_levels
 from annealearn.engines.state_vector.strength import strengths
+from annealearn.ising.devices import _curves
 from annealearn.ising.problems import Problems
 from benchmarks.timing import print_header, print_row
 from tests.reference import SCHEDULE_KINDS, distance, exact, random_graph, random_schedule
@@ -87,12 +88,16 @@ def offspring(rng, parents):
     return children + is_changed * sizes * rng.normal(size=children.shape)
 
 
-def search(seed, gradients):
+def search(seed, gradients, chips):
     """The case's family and schedule, the rows tried, and the worst error over `tol`."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(SCHEDULE_KINDS, p=[0.55, 0.25, 0.1, 0.1])
     family, graph, settings = random_case(rng, kind)
     tol, has_fields = rng.choice([1e-3, 1e-4, 1e-4, 1e-4, 1e-6]), rng.random() < 0.6
+    if chips:
+        schedule = Schedule.device(rng.choice([*_curves()]), rng.uniform(0.7, 1.1))
+        settings = {"schedule": schedule, "time": 10 ** rng.uniform(0, 1.4)}
+        kind, tol, has_fields = "device", rng.choice([1e-2, 1e-3, 1e-4, 1e-4, 3e-5]), False
     # Rows sit at the top of a level, where its plan is stretched furthest.
     levels = strength_levels(settings["schedule"], tol)
     tops = 0.9999 * levels[(levels > 0.3) & (levels < 10)]
@@ -138,10 +143,11 @@ def main():
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--gradients", action="store_true")
+    parser.add_argument("--chips", action="store_true", help="only chips, with no fields")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.cases)
     worst, rows = defaultdict(float), defaultdict(int)
-    results = Parallel(-1)(delayed(search)(seed, args.gradients) for seed in seeds)
+    results = Parallel(-1)(delayed(search)(seed, args.gradients, args.chips) for seed in seeds)
     for seed, (family, kind, tried, ratio) in zip(seeds, results, strict=True):
         worst[family, kind] = max(worst[family, kind], ratio)
         rows[family] += tried

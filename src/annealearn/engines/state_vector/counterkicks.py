@@ -46,7 +46,6 @@ class Counterkicks:
         rates = np.stack([(x + z + floor) * np.exp(powers @ fit["shape"]), x, z / self._field])
         pieces = (rates[:, 1:] + rates[:, :-1]) * (np.diff(s) / 2)
         effort, *integrals = np.pad(pieces.cumsum(axis=1), [(0, 0), (1, 0)])
-        self.effort = float(effort[-1])
         # Steps must change smoothly, or the basis changes with a jolt.
         self._integrals = CubicSpline(effort / effort[-1], integrals, axis=1)
 

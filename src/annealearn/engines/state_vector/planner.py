@@ -6,7 +6,6 @@ against a converged solution, and the first that passes with a margin is cached.
 
 import math
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -34,7 +33,7 @@ TIGHT_TOL = 1e-5
 # Keeps tan β, and the state's growth within a layer, moderate.
 _LARGEST_ROTATION = 0.9
 _MOST_POINTS_TAKEN_AS_KINKS = 100
-_STEPS_A_RADIAN = 1.02  # with counterkicks, at a tol of 1e-4, fewer hardly ever pass
+_STEPS_A_RADIAN = 1.08  # with counterkicks, at a tol of 1e-4, fewer hardly ever pass
 
 
 def checked_timeline(
@@ -72,7 +71,10 @@ def plan_anneal(
     graph: Graph, mirrored: bool, schedule: Schedule, time: float, strength: float, tol: float
 ) -> Plan:
     timeline = checked_timeline(graph, schedule, time, strength, tol)
-    angles, dtype = fewest_layers(timeline, partial(StateTrial, graph, mirrored, strength))
+    make_trial = partial(StateTrial, graph, mirrored, strength)
+    is_chip = mirrored and is_smooth(schedule) and tol > TIGHT_TOL and Counterkicks.suit(timeline)
+    found = _fewest_counterkicks(timeline, make_trial) if is_chip else None
+    angles, dtype = found or fewest_layers(timeline, make_trial)
     return _shared_plan(angles.tobytes(), graph.n_qubits, dtype, mirrored)
 
 
@@ -95,9 +97,6 @@ def fewest_layers(
         trial = make_trial(replace(timeline, smooth=smooth), dtype)
         if tol < trial.rounding_floor() or not trial.converge():
             continue
-        is_chip = smooth and trial.mirrored and tol > TIGHT_TOL and Counterkicks.suit(timeline)
-        if is_chip and (found := _fewest_counterkicks(trial)):
-            return found
         has_fitted = is_linear and not timeline.decay and linear_methods(tol)
         angles = _first_linear_method(trial) if has_fitted else None
         if angles is not None or (angles := _fewest_steps(trial)) is not None:
@@ -107,8 +106,6 @@ def fewest_layers(
 
 class Trial:
     """Probes, and their converged distributions."""
-
-    mirrored = False  # whether they are closed systems without fields
 
     def __init__(self, timeline: Timeline, dtype: type) -> None:
         self.timeline, self.dtype = timeline, dtype
@@ -226,18 +223,21 @@ def _fewest_steps(trial: Trial) -> Floats | None:
     return None if steps is None else angles(steps)
 
 
-def _fewest_counterkicks(trial: Trial) -> tuple[Floats, type] | None:
-    """A chip turns through most of its radians where the state hardly moves, and rounding does
-    little harm there. So float32 is tried below its floor too, against the float64 solution.
-    """
-    timeline, method = trial.timeline, Counterkicks(trial.timeline, stored_fit())
-    start = max(timeline.radians * _STEPS_A_RADIAN * (1e-4 / timeline.tol) ** 0.12, LEAST_STEPS)
-    for dtype in dict.fromkeys([np.float32, trial.dtype]):
-        (own := copy(trial)).dtype = dtype
-        if timeline.tol < own.rounding_floor() / 8:
+def _fewest_counterkicks(
+    timeline: Timeline, make_trial: Callable[[Timeline, type], Trial]
+) -> tuple[Floats, type] | None:
+    """One fine solve of sixth order is enough to test against: the two agree only if both are right."""
+    method, tol = Counterkicks(timeline, stored_fit()), timeline.tol
+    fine = replace(timeline, smooth=True, tol=tol / 10)
+    edges = fine.edges(math.ceil(0.8 * timeline.radians) + 10, least_kink=math.sqrt(tol) / 10)
+    start = max(timeline.radians * _STEPS_A_RADIAN * (1e-4 / tol) ** 0.12, LEAST_STEPS)
+    for dtype in (np.float32, np.float64):
+        # A chip turns through most of its radians where the state hardly moves, so rounding is mild.
+        if tol < (trial := make_trial(timeline, dtype)).rounding_floor() / 8:
             continue
-        excess = partial(lambda own, steps: own.excess(method.angles(steps)), own)
-        if steps := _first_passing(excess, start, int(2 * start), 6, timeline.tol):
+        trial.converged = trial.solve(SIXTH_ORDER.angles(fine.moments(edges)))
+        excess = partial(lambda trial, steps: trial.excess(method.angles(steps)), trial)
+        if steps := _first_passing(excess, start, int(1.7 * start), 6, tol):
             return method.angles(steps), dtype
     return None
 
