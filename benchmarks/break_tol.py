@@ -98,6 +98,7 @@ def search(seed, gradients, chips):
         schedule = Schedule.device(rng.choice([*_curves()]), rng.uniform(0.7, 1.1))
         settings = {"schedule": schedule, "time": 10 ** rng.uniform(0, 1.4)}
         kind, tol, has_fields = "device", rng.choice([1e-2, 1e-3, 1e-4, 1e-4, 3e-5]), False
+    tighter = min(tol / 30, 1e-5) if chips else tol / 1000
     # Rows sit at the top of a level, where its plan is stretched furthest.
     levels = strength_levels(settings["schedule"], tol)
     tops = 0.9999 * levels[(levels > 0.3) & (levels < 10)]
@@ -113,11 +114,11 @@ def search(seed, gradients, chips):
         return solver(graph, *np.hsplit(rows, [graph.n_edges]), **settings, **options)
 
     def errors_of(rows):
-        loose, tight = (solve(rows, tol=x, n_jobs=1) for x in (tol, tol / 1000))
+        loose, tight = (solve(rows, tol=x, n_jobs=1) for x in (tol, tighter))
         if not gradients:
             return distance(loose, tight)
         J, h = np.hsplit(rows, [graph.n_edges])
-        simulators = (Simulator(**settings, tol=x, n_jobs=1) for x in (tol, tol / 1000))
+        simulators = (Simulator(**settings, tol=x, n_jobs=1) for x in (tol, tighter))
         found = [np.hstack(x.gradient(graph, J, h, cotangent=loose > tight)) for x in simulators]
         reach = settings["time"] * settings["schedule"].areas[1]
         return abs(found[0] - found[1]).max(axis=1) / (4 * (1 + reach))
@@ -133,6 +134,8 @@ def search(seed, gradients, chips):
         best, errors = best[kept], errors[kept]
         rows = at_the_top(offspring(rng, best))
     if gradients:
+        return family, kind, tried, errors[-1] / tol
+    if chips:  # the tighter solve is by another method, and DOP853 would take minutes
         return family, kind, tried, errors[-1] / tol
     checked = distance(solve(best[-1:], tol=tol), solve(best[-1:], exact, rtol=tol / 1e4))[0]
     return family, kind, tried, max(errors[-1], checked) / tol

@@ -13,7 +13,8 @@ import pytest
 
 from annealearn import Graph, Simulator, anneal
 from annealearn.engines.state_vector import execute
-from tests.reference import distance, spins
+from annealearn.engines.state_vector.planner import plan_anneal
+from tests.reference import distance, exact, spins
 
 CHAIN = Graph.chain(3)
 
@@ -166,3 +167,23 @@ def test_readout_error_shrinks_each_spin():
     z = spins(3)
     assert misread @ z == pytest.approx(0.8 * clean @ z)
     assert misread @ z.prod(axis=1) == pytest.approx(0.8**3 * clean @ z.prod(axis=1))
+
+
+@pytest.mark.parametrize("graph", [Graph.chain(5), Graph([(0, 1), (2, 3)], 14)])
+def test_the_answer_can_go_into_the_callers_array(graph, rng):
+    J, out = rng.uniform(-1, 1, (3, graph.n_edges)), np.empty((3, 2**graph.n_qubits))
+    assert anneal(graph, J, time=2, out=out) is out
+    assert np.array_equal(out, anneal(graph, J, time=2))
+    for wrong in (out[:2], out.astype(np.float32), np.asfortranarray(out)):
+        with pytest.raises(ValueError, match="out must be"):
+            anneal(graph, J, time=2, out=wrong)
+
+
+@pytest.mark.parametrize(("chip", "time"), [("Advantage_system4", 5), ("Advantage2_system2", 7)])
+def test_counterkicks_meet_tol_in_under_half_the_layers(chip, time, rng):
+    graph, schedule = Graph.complete(5), Schedule.device(chip)
+    J = rng.uniform(-1, 1, (4, graph.n_edges)) * [[0.1], [0.3], [0.6], [1]]
+    truth = exact(graph, J, np.zeros((4, 5)), time=time, schedule=schedule)
+    assert distance(anneal(graph, J, time=time, schedule=schedule), truth).max() < 1e-4
+    plain, kicked = (plan_anneal(graph, x, schedule, time, 2.0, 1e-4) for x in (False, True))
+    assert len(kicked.layers) < len(plain.layers) / 2

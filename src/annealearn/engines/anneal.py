@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from annealearn.aliases import Floats
@@ -24,6 +25,7 @@ def anneal(
     tol: float = 1e-4,
     n_jobs: int | None = -1,
     device: str = "cpu",
+    out: Floats | None = None,
 ) -> Floats:
     """The outcome probabilities of one anneal for each row.
 
@@ -47,6 +49,9 @@ def anneal(
         Threads; -1 is all cores. A row's result depends neither on this nor on the other rows.
     device : {"cpu", "gpu"}
         "gpu" needs the `gpu` extra, and has never run on a real card.
+    out : (rows, 2**qubits) float64, optional
+        Where to write. Fresh memory for a large answer can cost more than a short anneal does,
+        so a loop gains by reusing one array.
 
     Returns
     -------
@@ -63,4 +68,14 @@ def anneal(
     problems = Problems.checked(graph, couplings, fields)
     dynamics = Dynamics.checked(schedule, time, tol, device)
     engine = cheapest_engine("auto", graph, DISTRIBUTION)
-    return engine.solve(problems, DISTRIBUTION, dynamics, thread_count(n_jobs)).distribution()
+    if out is None:
+        return engine.solve(problems, DISTRIBUTION, dynamics, thread_count(n_jobs)).distribution()
+    shape = len(problems), 2**graph.n_qubits
+    if not (
+        isinstance(out, np.ndarray)
+        and (out.shape, out.dtype) == (shape, np.float64)
+        and out.flags.carray
+    ):
+        raise ValueError(f"out must be a writable, C-contiguous float64 array of shape {shape}")
+    engine.fill(out, problems, dynamics, thread_count(n_jobs))
+    return out

@@ -12,7 +12,7 @@ from annealearn.ising.bath import Bath
 from annealearn.ising.graph import Graph
 from annealearn.ising.marginals import Cotangent
 from annealearn.ising.problems import Problems
-from annealearn.ising.requests import Refusal, Request
+from annealearn.ising.requests import DISTRIBUTION, Refusal, Request
 from annealearn.ising.results import Result
 from annealearn.ising.schedule import Schedule, schedule_or_linear
 
@@ -125,6 +125,10 @@ class Engine:
     ) -> Result:
         """Within `dynamics.tol`, and for each problem whatever its neighbours. Shots come later."""
         raise NotImplementedError
+
+    def fill(self, out: Floats, problems: Problems, dynamics: Dynamics, threads: int) -> None:
+        """Write the distributions into the caller's array."""
+        out[:] = self.solve(problems, DISTRIBUTION, dynamics, threads).distribution()
 
     def gradient(
         self,

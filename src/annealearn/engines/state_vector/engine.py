@@ -28,6 +28,9 @@ class StateVector(Engine):
             return States(solve_states(problems, dynamics, threads))
         return Distributions(solve(problems, dynamics, threads))
 
+    def fill(self, out: Floats, problems: Problems, dynamics: Dynamics, threads: int) -> None:
+        solve(problems, dynamics, threads, out)
+
     def gradient(
         self,
         problems: Problems,

@@ -17,10 +17,14 @@ from annealearn.ising.schedule import Schedule
 _ALWAYS_FITS = 2**22  # outcomes
 
 
-def solve(problems: Problems, dynamics: Dynamics, threads: int = 1) -> Floats:
+def solve(
+    problems: Problems, dynamics: Dynamics, threads: int = 1, out: Floats | None = None
+) -> Floats:
     shape = len(problems.terms), 1 << problems.graph.n_qubits
-    check_size(problems.graph, shape[0], threads, dynamics.tol)
-    groups, out = group_by_plan(problems, dynamics), np.empty(shape)
+    check_size(
+        problems.graph, shape[0] if out is None else min(shape[0], threads), threads, dynamics.tol
+    )
+    groups, out = group_by_plan(problems, dynamics), np.empty(shape) if out is None else out
     for plan, rows in groups.items():
         run_plan(plan, problems, rows, out, dynamics, threads)
     return out
