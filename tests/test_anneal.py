@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from annealearn import Graph, Simulator, anneal
+from annealearn import Graph, Schedule, Simulator, anneal
 from annealearn.engines.state_vector import execute
 from annealearn.engines.state_vector.planner import plan_anneal
 from tests.reference import distance, exact, spins

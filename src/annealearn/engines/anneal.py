@@ -71,11 +71,8 @@ def anneal(
     if out is None:
         return engine.solve(problems, DISTRIBUTION, dynamics, thread_count(n_jobs)).distribution()
     shape = len(problems), 2**graph.n_qubits
-    if not (
-        isinstance(out, np.ndarray)
-        and (out.shape, out.dtype) == (shape, np.float64)
-        and out.flags.carray
-    ):
+    is_writable = isinstance(out, np.ndarray) and out.flags.carray
+    if not is_writable or out.shape != shape or out.dtype != np.float64:
         raise ValueError(f"out must be a writable, C-contiguous float64 array of shape {shape}")
     engine.fill(out, problems, dynamics, thread_count(n_jobs))
     return out
