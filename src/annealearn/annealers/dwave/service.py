@@ -183,7 +183,9 @@ class Service:
         while True:
             problem = self._retry(lambda: self._problems.get_problem(problem_id))
             if problem.status.value in ("FAILED", "CANCELLED"):
-                reason = getattr(problem, "error_message", problem.status.value.lower())
+                # Before 0.14.8, the client's models leave out the error message.
+                raw = self._retry(lambda: self._problems.session.get(problem_id)).json()
+                reason = raw.get("error_message", problem.status.value.lower())
                 raise ProblemFailed(self._scrubbed(f"D-Wave did not solve a problem: {reason}"))
             if problem.status.value == "COMPLETED":
                 answer = problem.answer or self._retry(

@@ -33,6 +33,7 @@ TIGHT_TOL = 1e-5
 # Keeps tan β, and the state's growth within a layer, moderate.
 _LARGEST_ROTATION = 0.9
 _MOST_POINTS_TAKEN_AS_KINKS = 100
+_LEAST_STEPS_A_RADIAN = 0.85
 _STEPS_A_RADIAN = 1.08  # with counterkicks, at a tol of 1e-4, fewer hardly ever pass
 
 
@@ -230,7 +231,9 @@ def _fewest_counterkicks(
     method, tol = Counterkicks(timeline, stored_fit()), timeline.tol
     fine = replace(timeline, smooth=True, tol=tol / 10)
     edges = fine.edges(math.ceil(0.8 * timeline.radians) + 10, least_kink=math.sqrt(tol) / 10)
-    start = max(timeline.radians * _STEPS_A_RADIAN * (1e-4 / tol) ** 0.12, LEAST_STEPS)
+    # Below the least density, rows can resonate with the steps in ways that the probes miss.
+    density = max(_STEPS_A_RADIAN * (1e-4 / tol) ** 0.12, _LEAST_STEPS_A_RADIAN)
+    start = max(timeline.radians * density, LEAST_STEPS)
     for dtype in (np.float32, np.float64):
         # A chip turns through most of its radians where the state hardly moves, so rounding is mild.
         if tol < (trial := make_trial(timeline, dtype)).rounding_floor() / 8:
