@@ -152,23 +152,22 @@ def models():
 
 
 def files(folder):
-    X, y = make_classification(200_000, 20, random_state=0)
+    X, y = make_classification(5000, 20, random_state=0)
     table = pd.DataFrame(X.round(4)).add_prefix("x").assign(kind=np.array(["a", "b"])[y])
-    table.to_csv(folder / "big.csv", index=False)
-    table.to_parquet(folder / "big.parquet")
-    for suffix, rival in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
-        path = folder / f"big.{suffix}"
-        yield (
-            f"Reading 200,000 × 21, {suffix}",
-            "function",
-            partial(load_dataset, path, target="kind"),
-            f"pandas.{rival.__name__}",
-            partial(rival, path),
-        )
     for rows in (500, 5000):
         table[:rows].to_csv(path := folder / f"{rows}.csv", index=False)
         name = f"Training on {rows:,} rows"
-        options = "--target", "kind", "--no-baselines"
+        options = (
+            "--target",
+            "kind",
+            "--no-baselines",
+            "--projection",
+            "mixed",
+            "--tiles",
+            "64",
+            "--readout",
+            "ridge",
+        )
         ours = partial(run_python, "-m", "annealearn", "train", path, *options)
         script = partial(run_python, "-m", "benchmarks.expert_table_script", path)
         yield name, "command line", ours, "Expert script", script

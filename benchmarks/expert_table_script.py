@@ -15,7 +15,7 @@ from benchmarks.expert_script import on_every_core
 
 
 def accuracy(table, tiles=64, qubits=6):
-    """The default model's size and anneal, with dense projections."""
+    """The size and anneal of plain `Tiles()`, with dense projections."""
     X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy()
     train, test = train_test_split(np.arange(len(y)), random_state=0)
     X, rng = (X - X[train].mean(axis=0)) / X[train].std(axis=0), np.random.default_rng(0)

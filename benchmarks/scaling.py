@@ -1,6 +1,6 @@
 """How time and memory grow with cores, rows, qubits and workers.
 
-python -m benchmarks.scaling [threads] [rows] [product] [predict] [cluster]
+python -m benchmarks.scaling [threads] [rows] [product] [predict] [cluster] [cluster_fit]
 python -m benchmarks.scaling memory MNIST_FOLDER
 """
 
@@ -10,29 +10,51 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from time import process_time
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
 from annealearn import AnnealClassifier, Graph, Simulator, TableModel, anneal, load, presets, save
+from annealearn.annealers.cluster import Cluster
 from annealearn.models.predicting import input_blocks
 from annealearn.models.settings import configure
 from annealearn.models.table_model import pipeline_of
-from benchmarks.simulator import make_case, ours
-from benchmarks.timing import duration, once, run_python, seconds, side_by_side
+from benchmarks.simulator import make_case
+from benchmarks.timing import (
+    duration,
+    once,
+    print_header,
+    print_row,
+    run_python,
+    seconds,
+    side_by_side,
+)
 from tests.reference import distance, exact
 
 LONE_ROWS = [(14, 1, 20), (14, 1, 100), (16, 1, 2), (16, 1, 20), (20, 1, 2), (24, 1, 2), (26, 1, 2)]
 
 
 def threads():
+    print_header(
+        "Rows",
+        "Qubits",
+        "T",
+        "Two cores over one",
+        "The same with `out`",
+        "Gain from `out` on one core",
+    )
     for qubits, rows, time in [(8, 100_000, 2), (12, 5000, 2), (16, 200, 2), *LONE_ROWS]:
         case = make_case(Graph.chain(qubits), rows, time)
-        found = side_by_side({n: partial(ours, case, n_jobs=n) for n in (1, 2)})
-        print(
-            f"{rows:,} × {qubits} qubits, T = {time}: two cores give {found[1] / found[2]:.2f}× one"
+        run = partial(anneal, case.graph, case.couplings, case.fields, time=time)
+        outs = {"fresh": None, "reused": np.ones((rows, 2**qubits))}
+        found = side_by_side(
+            {(k, n): partial(run, n_jobs=n, out=x) for k, x in outs.items() for n in (1, 2)}
         )
+        gains = [found[k, 1] / found[k, 2] for k in outs] + [found["fresh", 1] / found["reused", 1]]
+        print_row(f"{rows:,}", qubits, time, *(f"{x:.2f}" for x in gains))
 
 
 def rows():
@@ -46,10 +68,6 @@ def rows():
     }.items():
         found = side_by_side({n: partial(run, n) for n in (10_000, 100_000)})
         print(f"{name}: ten times the rows take {found[100_000] / found[10_000]:.1f}× the time")
-    elapsed, fitted = once(lambda: AnnealClassifier().fit(X, y))
-    print(
-        f"The default model fits 100,000 rows in {duration(elapsed)}, to {fitted.training_score_:.1%}"
-    )
 
 
 def memory(folder):
@@ -101,22 +119,52 @@ def _task_costs(client, model, X, rows, seconds_per_row):
         )
     )
     print(f"Sent once for each job: {shared / 1e3:.0f} kB")
-    for name, width in (
-        ("predict", 8 * len(model.classes_)),
-        ("fit", 4 * model.features_.n_features_out_),
-    ):
-        count = min(rows, 2**24 // width)
+    width = 8 * len(model.classes_)
 
-        def round_trips(count=count, width=width):
-            echo = lambda rows: np.zeros((len(rows), width), np.uint8)  # noqa: E731
-            for task in [client.submit(echo, X[:count], pure=False) for _ in range(20)]:
-                task.result()
+    def round_trips():
+        echo = lambda rows: np.zeros((len(rows), width), np.uint8)  # noqa: E731
+        for task in [client.submit(echo, X[:rows], pure=False) for _ in range(20)]:
+            task.result()
 
-        overhead, work = seconds(round_trips) / 20, count * seconds_per_row
-        print(
-            f"{name}: {count:,} rows a task, {X[:count].nbytes / 1e3:,.0f} kB out, {count * width / 1e3:,.0f} kB back, "
-            f"{duration(overhead)} of overhead on {duration(work)}: the client limits at {work / overhead:.0f} workers"
+    overhead, work = seconds(round_trips) / 20, rows * seconds_per_row
+    print(
+        f"predict: {rows:,} rows a task, {X[:rows].nbytes / 1e3:,.0f} kB out, {rows * width / 1e3:,.0f} kB back, "
+        f"{duration(overhead)} of overhead on {duration(work)}: the client limits at {work / overhead:.0f} workers"
+    )
+
+
+def cluster_fit():
+    """The client is the limit once the workers finish as fast as it does its own part."""
+    from distributed import Client, LocalCluster
+
+    X, y = make_classification(40_000, 30, random_state=0)
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as local, Client(local) as client:
+        model = configure(
+            presets.paper_mnist(12, time=8), readout="ridge", scheduler=local.scheduler_address
         )
+        model.fit(X[:5000], y[:5000])
+        for rows in (10_000, 40_000):
+            # This process holds the scheduler too, and its time counts as the client's.
+            start = process_time(), sum(client.run(process_time).values())
+            back = []
+
+            def counted(cluster, task, result=Cluster.result, back=back):
+                back.append(len(pickle.dumps(found := result(cluster, task))))
+                return found
+
+            with patch.object(Cluster, "result", counted):
+                model.fit(X[:rows], y[:rows])
+            own, work = process_time() - start[0], sum(client.run(process_time).values()) - start[1]
+            print(
+                f"fit on {rows:,} rows: {sum(back) / 1e3:.0f} kB back, {duration(own)} on the client and "
+                f"{duration(work)} on the workers: the client limits at {work / own:.0f} workers"
+            )
 
 
 def predict():
@@ -150,7 +198,9 @@ def predict():
 
 if __name__ == "__main__":
     # Dask goes last, since it leaves its settings for malloc in the environment.
-    parts = {part.__name__: part for part in (threads, rows, product, predict, cluster)}
+    parts = {
+        part.__name__: part for part in (threads, rows, product, predict, cluster, cluster_fit)
+    }
     if sys.argv[1:2] == ["memory"]:
         memory(sys.argv[2])
     else:

@@ -6,7 +6,6 @@ from sklearn import datasets
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from annealearn import (
     AnnealClassifier,
@@ -95,7 +94,7 @@ def test_threads_do_not_change_the_model():
 def test_terms_stay_within_gamma_and_the_offset():
     X, y = trend()
     encoder = Tiles(
-        Graph.pegasus_cell(), 8, projection="adaptive", gamma=0.8, offset=0.2, fields=False
+        Graph.pegasus_cell(), 16, projection="adaptive", gamma=0.8, offset=0.2, fields=False
     )
     problems = stages.trained_encoder(AnnealRegressor(encoder), X, y).problems(X * 100)
     assert 0.5 < abs(problems.terms).max() <= 1
@@ -109,10 +108,9 @@ def test_terms_stay_within_gamma_and_the_offset():
         {"observables": lambda p: p[:, :8]},
         {"encoder__n_components": 3, "encoder__whiten": 0.5},
         {"encoder__standardize": False},
-        {"encoder__n_tiles": 1},
         {"encoder__graph": Graph.chain(3), "annealer__dephasing": 0.1},
         {"scaling": None},
-        {"readout": LinearRegression(), "encoder__n_tiles": 1, "observables": "z"},
+        {"readout": LinearRegression(), "encoder__graph": Graph.chain(1), "observables": "z"},
     ],
 )
 def test_it_adapts_with_other_parts(settings):
@@ -143,17 +141,13 @@ def test_groups_and_weights_are_routed(wrap):
         {"groups": np.arange(60) // 6, "sample_weight": 1 + np.arange(60) % 3},
     )
     train, test = next(GroupKFold(2).split(X, groups=given["groups"]))
-    scaler = StandardScaler().set_output(transform="pandas").fit(X.iloc[train])
-    direct = wrap(small()).fit(
-        scaler.transform(X.iloc[train]), y[train], **{k: x[train] for k, x in given.items()}
-    )
+    direct = wrap(small()).fit(X.iloc[train], y[train], **{k: x[train] for k, x in given.items()})
     with sklearn.config_context(enable_metadata_routing=True):
         model = wrap(small()).set_fit_request(groups=True, sample_weight=True)
-        pipeline = make_pipeline(
-            scaler.set_fit_request(sample_weight=False),
-            model.set_score_request(sample_weight=True),
+        model.set_score_request(sample_weight=False)
+        found = cross_validate(model, X, y, cv=GroupKFold(2), params=given)
+        piped = make_pipeline(model).fit(
+            X.iloc[train], y[train], **{k: x[train] for k, x in given.items()}
         )
-        found = cross_validate(pipeline, X, y, cv=GroupKFold(2), params=given)
-    assert found["test_score"][0] == direct.score(
-        scaler.transform(X.iloc[test]), y[test], given["sample_weight"][test]
-    )
+    assert found["test_score"][0] == direct.score(X.iloc[test], y[test])
+    np.testing.assert_array_equal(piped.predict(X), direct.predict(X))

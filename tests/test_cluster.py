@@ -62,7 +62,7 @@ def test_a_model_equals_the_local_one(client, digits):
     [
         AnnealClassifier(Tiles(n_tiles=1), shots=200, random_state=0),
         AnnealRegressor(Tiles(n_tiles=1), scaling=None),
-        AnnealRegressor(Tiles(n_tiles=2, projection="adaptive")),
+        AnnealRegressor(Tiles(Graph.chain(3), 16, projection="adaptive")),
     ],
     ids=["classifier", "unscaled", "adaptive"],
 )

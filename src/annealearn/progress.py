@@ -25,8 +25,10 @@ def show_progress() -> Iterator[None]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bars:
+    if not (console.is_terminal or console.is_jupyter):
+        yield
+        return
+    with Progress(console=console, transient=True, redirect_stdout=False) as bars:
         token = _display.set(bars)
         try:
             yield

@@ -212,3 +212,19 @@ def test_standard_times_that_round_alike_are_measured_once(qpu):
     for time_in_ns in (1004, 998):
         features(qpu, mode="standard", time=time_in_ns).fit_transform(X)
     assert [problem["params"]["annealing_time"] for problem in qpu.accepted] == [1.0]
+
+
+def test_adaptive_tiles_are_measured_once_and_respect_an_older_record(qpu, cli):
+    rows = np.random.default_rng(0).normal(size=(40, 2))
+    np.savetxt("rows.csv", np.c_[rows, rows[:, 0] > 0], delimiter=",", header="a,b,y", comments="")
+    command = "qpu run rows.csv --schedule Advantage_system6 --time 5 --no-fields --qubits 3"
+    command += " --tiles 16 --gamma 0.5"
+    command = [*command.split(), "--shots", 20, "--budget", 10, "--config-file", qpu.config_file]
+    first = cli(*command)
+    assert first.err.count("Sending") == 1
+    assert "Columns that count most: a" in first.out
+    assert "Sending" not in cli(*command).err
+
+    older = [*command, "--record", "older.sqlite"]
+    cli(*older, "--tails", "clip", "--projection", "mixed", "--split", "rows")
+    assert "--tails clip --projection mixed --split rows" in cli(*older, code=1).err

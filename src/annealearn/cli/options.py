@@ -94,6 +94,8 @@ class ModelOptions:
     "pegasus-cell, chain-N, ring-N or complete-N."
     tiles: str | None = None
     "How many small annealers."
+    projection: str | None = None
+    "How tiles see the columns: adaptive, mixed, dense or principal."
     gamma: str | None = None
     "The strength of the data in the couplings."
     tails: str | None = None
@@ -204,7 +206,7 @@ def _value(name: str, text: str) -> Any:
         return None if text.lower() == "none" else text
     if name == "engine":
         return text.replace("-", " ")
-    if name in ("graph", "schedule", "readout", "observables", "tails"):
+    if name in ("graph", "schedule", "readout", "observables", "tails", "projection"):
         return text.split("+") if name == "observables" and "+" in text else text
     if name == "shots" and text.lower() in ("exact", "none"):
         return None

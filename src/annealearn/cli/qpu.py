@@ -62,18 +62,29 @@ def _parts(data: "Dataset", seed: int, test_size: float) -> list[Any]:
 
 
 def _check_not_paid_for(
-    data: "Dataset", model: "AnnealModel", seed: int, test_size: float, problems: int
+    data: "Dataset",
+    model: "AnnealModel",
+    options: ModelOptions,
+    seed: int,
+    test_size: float,
+    problems: int,
 ) -> None:
-    """A record of format 1 has the same rows under clipped tails and a split by row."""
-    from annealearn.models.settings import configure
+    """A record of format 1 has the same rows on plain tiles, with clipped tails and a split by row."""
+    from annealearn.models.settings import configure, setting
     from annealearn.qpu.planning import jobs_of
 
+    plain, former = options.single_model(data, seed), dict[str, Any](tails="clip")
+    if plain.training is not None:
+        return
+    if setting(plain.encoder, "projection") == "adaptive":
+        former |= {"projection": "mixed"} | ({} if options.tiles else {"tiles": 64})
     parts = _parts(replace(data, split_by="rows"), seed, test_size)
-    annealer, jobs = jobs_of(configure(model, tails="clip"), *parts)
+    annealer, jobs = jobs_of(configure(model, encoder=plain.encoder, **former), *parts)
+    flags = " ".join(f"--{name} {value}" for name, value in former.items())
     if not (annealer.is_recorded(*jobs) or 2 * annealer.estimate(*jobs).problems < problems):
         return
     raise ValueError(
-        "the record has these rows with clipped tails. Pass --tails clip --split rows to use them, "
+        f"the record has these rows with clipped tails. Pass {flags} --split rows to use them, "
         "or --tails compress to pay for new ones"
     )
 
@@ -135,7 +146,6 @@ def run(
         The QPU seconds that everything in the record may add up to.
     """
     from annealearn.annealers.dwave.campaign import check_budget
-    from annealearn.models.settings import setting
     from annealearn.models.stages import check_model_settings
     from annealearn.qpu.planning import jobs_of
     from annealearn.qpu.records import summarise_record
@@ -149,8 +159,8 @@ def run(
         # Training and test rows are priced together, so that the budget cannot end between them.
         if not annealer.is_recorded(*jobs):
             check_budget(cost := annealer.estimate(*jobs), budget)
-            if connection.record.exists() and not options.tails and setting(model.encoder, "tails"):
-                _check_not_paid_for(dataset, model, seed, reading.test_size, cost.problems)
+            if connection.record.exists() and not options.tails:
+                _check_not_paid_for(dataset, model, options, seed, reading.test_size, cost.problems)
             say(
                 f"Sending {cost.problems:,} problem(s) to {cost.solver}, for about {cost.seconds:.3g} s."
             )

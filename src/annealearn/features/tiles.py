@@ -24,7 +24,7 @@ from annealearn.ising.problems import Problems
 
 PROJECTIONS = ("mixed", "dense", "principal", "adaptive")
 MOST_TILES = 100_000
-_ADAPTIVE_GAMMA = 3.0
+_ADAPTIVE_GAMMA, _LEAST_TO_ADAPT = 3.0, 16
 _REACH = 4  # a column that had no tail in training stays linear this much further out
 
 
@@ -42,6 +42,7 @@ class Tiles(Encoder):
         component for each term in turn, divided by its largest training magnitude.
         "adaptive" mixes tiles from nearly linear to rough. A classifier or regressor then learns
         which of them and which columns count, and whether the readout should see the columns too.
+        Fewer than 16 tiles are too few for that, and are "mixed".
     gamma : float, optional
         The strength of the data. By default it rises as shots get fewer, to stay above the noise.
         With "adaptive" it is that of the strongest tiles, and 3 by default.
@@ -111,6 +112,7 @@ class Tiles(Encoder):
         )
 
     def for_shots(self, shots: int | None) -> Self:
+        checks.whole("n_tiles", self.n_tiles, most=MOST_TILES)
         self.gamma = self._gamma(shots)
         return self
 
@@ -157,7 +159,7 @@ class Tiles(Encoder):
 
     @property
     def adapts(self) -> bool:
-        return self.projection == "adaptive"
+        return self.projection == "adaptive" and self.n_tiles >= _LEAST_TO_ADAPT
 
     @property
     def has_fields(self) -> bool:
@@ -302,7 +304,7 @@ class Tiles(Encoder):
 
     def _directions(self, inputs: int, n_terms: int, random: np.random.RandomState) -> Floats:
         directions = random.standard_normal((inputs, self.n_tiles, n_terms // self.n_tiles))
-        if self.projection == "mixed" and inputs:
+        if self.projection != "dense" and inputs:
             # Tiles that see few columns learn sums of simple effects far sooner than dense ones.
             seen = np.geomspace(1, min(inputs, 16), self.n_tiles // 2).round().astype(int)
             for tile, count in enumerate(seen):

@@ -55,7 +55,7 @@ def default_parts(model: Any) -> dict[str, Any]:
     if is_regressor(model):
         return parts | {"readout": RidgeRegressorReadout()}
     encoder = parts["encoder"] if model.encoder is None else model.encoder
-    adapts = getattr(encoder, "adapts", False)
+    adapts = getattr(encoder, "projection", None) == "adaptive"
     parts["readout"] = RidgeClassifierReadout(margin_rounds=None if adapts else 0)
     return parts
 

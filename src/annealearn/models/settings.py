@@ -32,7 +32,7 @@ _OF_ANNEALER = (
     "device",
 )
 _OF_BATH = {"temperature": "temperature", "bath_coupling": "coupling", "field_noise": "field_noise"}
-_OF_ENCODER = ("gamma", "fields", "offset", "tails")
+_OF_ENCODER = ("gamma", "fields", "offset", "tails", "projection")
 
 
 def configure(model: Model, **settings: Any) -> Model:
@@ -45,8 +45,8 @@ def configure(model: Model, **settings: Any) -> Model:
         The names of `set_params`, and these short ones: time, schedule, energy_scale, tol,
         disorder, realisations, readout_error, dephasing, relaxation, trajectories, bath (also a
         chip's name), its temperature, bath_coupling and field_noise, engine, n_jobs, scheduler,
-        device, gamma, offset, fields, tails, tiles, qubits, graph, readout ("ridge" or "softmax"),
-        its epochs, and training_epochs, where 0 leaves the encoder untrained.
+        device, gamma, offset, fields, tails, projection, tiles, qubits, graph, readout ("ridge" or
+        "softmax"), its epochs, and training_epochs, where 0 leaves the encoder untrained.
 
     Returns
     -------
