@@ -1,4 +1,4 @@
-"""Counts or reads from another lab, as an annealer. `docs/your-own-parts.md` describes the arrays."""
+"""Counts or reads from another lab, as an annealer. `docs/other-labs.md` describes the arrays."""
 
 from __future__ import annotations
 

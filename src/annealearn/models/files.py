@@ -1,4 +1,4 @@
-"""Saving and loading fitted models. `docs/model-files.md` describes the format."""
+"""Saving and loading fitted models. `docs/formats.md` describes the format."""
 
 from __future__ import annotations
 

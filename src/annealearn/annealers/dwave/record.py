@@ -1,4 +1,4 @@
-"""The durable record of a QPU's submissions and answers. `docs/qpu.md` describes the format."""
+"""The durable record of a QPU's submissions and answers. `docs/formats.md` describes it."""
 
 import json
 import sqlite3
