@@ -103,17 +103,21 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return np.bincount(owners, self.model_.feature_importances_, self.n_features_in_)
 
     def predict(self, X: pd.DataFrame) -> Array:
+        """A class or value for each row. Columns are matched by name."""
         return self._apply("predict", X)
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))
     def predict_proba(self, X: pd.DataFrame) -> Array:
+        """(rows, classes): the chance of each of `classes_`."""
         return self._apply("predict_proba", X)
 
     @available_if(lambda self: hasattr(self.model, "decision_function"))
     def decision_function(self, X: pd.DataFrame) -> Array:
+        """The readout's scores for each row."""
         return self._apply("decision_function", X)
 
     def score(self, X: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of a classifier, or the R² of a regressor."""
         return stages.score(self, np.asarray(y), self.predict(X), sample_weight)
 
     def _apply(self, method: str, X: pd.DataFrame) -> Array:
