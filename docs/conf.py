@@ -31,7 +31,7 @@ autosummary_imported_members = True  # even one that loads on first use
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 strip_signature_backslash = True  # or `classes_` loses its underscore
-smartquotes = False  # "auto" is a value to copy
+smartquotes_action = "D"  # dashes only, since "auto" is a value to copy
 
 highlight_language = "text"
 html_theme = "furo"
@@ -52,11 +52,11 @@ def escape_bars(app, what, name, obj, options, lines):
             lines[place] = re.sub(r"(`+[^`]*`+)|\|", lambda found: found[1] or r"\|", line)
 
 
-def is_routing_method(app, what, name, obj, skip, options):
+def skip_routing_methods(app, what, name, obj, skip, options):
     """scikit-learn adds these to each estimator, with links into its own manual."""
     return True if re.fullmatch(r"set_\w+_request", name) else None
 
 
 def setup(app):
     app.connect("autodoc-process-docstring", escape_bars)
-    app.connect("autodoc-skip-member", is_routing_method)
+    app.connect("autodoc-skip-member", skip_routing_methods)
