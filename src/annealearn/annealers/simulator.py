@@ -30,7 +30,6 @@ from annealearn.ising.requests import (
     AMPLITUDES,
     DISTRIBUTION,
     GRADIENT,
-    Refusal,
     Request,
     as_sites,
     checked_sites,
@@ -287,8 +286,6 @@ class Simulator(Simulation):
         chosen = None if sites is None else checked_sites(sites, problems.graph)
         request = GRADIENT if chosen is None else Request(sites=as_sites(chosen), gradient=True)
         self.check(problems.graph, request)
-        if self.device != "cpu":
-            raise Refusal("gradients need device='cpu'")
         weights = checks.finite_array("cotangent", cotangent)
         each = (
             [2**problems.graph.n_qubits] if chosen is None else [len(chosen), 2 ** chosen.shape[1]]

@@ -8,7 +8,7 @@ from annealearn.engines.state_vector.states import solve_states
 from annealearn.ising.graph import Graph
 from annealearn.ising.marginals import Cotangent
 from annealearn.ising.problems import Problems
-from annealearn.ising.requests import MOST_DENSE_QUBITS, Request, TooManyQubits
+from annealearn.ising.requests import MOST_DENSE_QUBITS, Refusal, Request, TooManyQubits
 from annealearn.ising.results import Distributions, Result, States
 
 
@@ -26,6 +26,10 @@ class StateVector(Engine):
     ) -> Result:
         if request.needs_state or problems.start is not None:
             return States(solve_states(problems, dynamics, threads))
+        if dynamics.device == "gpu" and not request.is_dense:
+            from annealearn.engines.state_vector import gpu
+
+            return gpu.OnCard(problems, dynamics)
         return Distributions(solve(problems, dynamics, threads))
 
     def gradient(
@@ -36,11 +40,17 @@ class StateVector(Engine):
         with_fields: bool,
         threads: int,
     ) -> Floats:
+        if dynamics.device == "gpu":
+            from annealearn.engines.state_vector import gpu
+
+            return gpu.term_gradient(problems, cotangent, dynamics, with_fields)
         weights = cotangent.by_outcome(problems.graph.n_qubits)
         return gradient.term_gradient(problems, weights, dynamics, with_fields, threads)
 
     def schedule_gradient(
         self, problems: Problems, cotangent: Cotangent, dynamics: Dynamics, threads: int
     ) -> Floats:
+        if dynamics.device != "cpu":
+            raise Refusal("a gradient by the schedule needs device='cpu'")
         weights = cotangent.by_outcome(problems.graph.n_qubits)
         return gradient.schedule_gradient(problems, weights, dynamics, threads)

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from annealearn import checks
-from annealearn.aliases import Floats
 from annealearn.annealers.simulator import Simulator
-from annealearn.compute.sampling import MOST_SHOTS, sample_frequencies
+from annealearn.compute.sampling import MOST_SHOTS
 from annealearn.ising.graph import Graph
+from annealearn.ising.requests import checked_sites
 from annealearn.ising.schedule import Schedule
 
 with checks.needs_extra("torch"):
     import torch
     from torch import Tensor
+
+    from annealearn.torch.solver import Solver
 
 __all__ = ["AnnealLayer", "anneal"]
 
@@ -31,7 +31,9 @@ def anneal(
     schedule: Schedule | None = None,
     tol: float | None = None,
     shots: int | None = None,
+    sites: Iterable[Iterable[int]] | None = None,
     n_jobs: int | None = -1,
+    device: str | None = None,
 ) -> Tensor:
     """`annealearn.anneal` on tensors, differentiable once by the couplings, the fields and the time.
 
@@ -48,10 +50,15 @@ def anneal(
     shots : int, optional
         Return the frequencies of this many shots, drawn by PyTorch's generator. The gradient is
         that of the exact probabilities.
+    sites : tuples of k qubits, optional
+        Return the marginals on these, as `Simulator.marginals` does.
+    device : {"cpu", "gpu"}, optional
+        Where the work is done. By default "gpu" for CUDA tensors, which then stay on their card.
+        That needs the `gpu` extra, and has never run on a real card.
 
     Returns
     -------
-    (..., 2**qubits), with the dtype and device of the couplings. The work is done on the processor.
+    (..., 2**qubits), or (..., sites, 2**k), with the dtype and device of the couplings.
 
     Examples
     --------
@@ -78,10 +85,26 @@ def anneal(
         couplings, fields = couplings.expand(*batch, -1), fields.expand(*batch, -1)
     if tol is None:
         tol = 1e-9 if couplings.dtype == torch.float64 else 1e-4
-    simulator = Simulator(
-        time.item() if isinstance(time, Tensor) else time, schedule, tol=tol, n_jobs=n_jobs
+    if device is None:
+        device = "gpu" if couplings.is_cuda else "cpu"
+    duration = time.item() if isinstance(time, Tensor) else time
+    simulator = Simulator(duration, schedule, tol=tol, n_jobs=n_jobs, device=device)
+    solver = _solver_for(device)(
+        graph, simulator, None if sites is None else checked_sites(sites, graph)
     )
-    return _Anneal.apply(couplings, fields, time, graph, simulator, shots)
+    shots = None if shots is None else checks.whole("shots", shots, most=MOST_SHOTS)
+    rows = couplings.shape[:-1].numel()
+    J, h = (None if x is None else x.reshape(rows, x.shape[-1]) for x in (couplings, fields))
+    found = _Anneal.apply(J, h, time, solver, shots)
+    return found.reshape(*couplings.shape[:-1], *found.shape[1:])
+
+
+def _solver_for(device: str) -> type[Solver]:
+    if device != "gpu":
+        return Solver
+    from annealearn.torch.card_solver import CardSolver
+
+    return CardSolver
 
 
 class AnnealLayer(torch.nn.Module):
@@ -156,53 +179,22 @@ class AnnealLayer(torch.nn.Module):
 class _Anneal(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        J: Tensor,
-        h: Tensor | None,
-        time: Any,
-        graph: Graph,
-        simulator: Simulator,
-        shots: int | None,
+        ctx: Any, J: Tensor, h: Tensor | None, time: Any, solver: Solver, shots: int | None
     ) -> Tensor:
         ctx.save_for_backward(J, h, time if isinstance(time, Tensor) else None)
-        ctx.graph, ctx.simulator = graph, simulator
-        p = simulator.probabilities(graph, _rows(J), None if h is None else _rows(h))
-        if shots is not None:
-            keys = torch.randint(2**62, (len(p),), device="cpu").numpy().view(np.uint64)
-            p = sample_frequencies(p, checks.whole("shots", shots, most=MOST_SHOTS), keys)
-        return _like(J, p, (*J.shape[:-1], p.shape[1]))
+        ctx.solver = solver
+        return solver.values(J, h, shots).to(J)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("an anneal has first derivatives only; leave create_graph=False")
         J, h, time = ctx.saved_tensors
-
-        def by(gradient: Callable[..., Any]) -> Any:
-            return gradient(
-                ctx.graph, _rows(J), None if h is None else _rows(h), cotangent=_rows(cotangents[0])
-            )
-
-        found = [*by(ctx.simulator.gradient)] if any(ctx.needs_input_grad[:2]) else [None, None]
-        found.append(
-            by(ctx.simulator.schedule_gradient).time.sum(keepdims=True)
-            if ctx.needs_input_grad[2]
-            else None
-        )
-        inputs = zip((J, h, time), found, strict=True)
-        return (
-            *(None if x is None else _like(tensor, x, tensor.shape) for tensor, x in inputs),
-            None,
-            None,
-            None,
-        )
-
-
-def _rows(tensor: Tensor) -> Floats:
-    """Shares the tensor's memory if that is float64 on the processor."""
-    array = tensor.detach().to("cpu", torch.float64).numpy()
-    return array.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])
-
-
-def _like(tensor: Tensor, values: Floats, shape: Any) -> Tensor:
-    return torch.from_numpy(values.reshape(shape)).to(tensor)
+        by_J = by_h = by_time = None
+        if any(ctx.needs_input_grad[:2]):
+            found = ctx.solver.term_gradient(J, h, cotangents[0])
+            by_J = found[:, : J.shape[1]].to(J)
+            by_h = None if h is None else found[:, J.shape[1] :].to(h)
+        if ctx.needs_input_grad[2]:
+            by_time = ctx.solver.time_gradient(J, h, cotangents[0]).sum().to(time).view_as(time)
+        return by_J, by_h, by_time, None, None
