@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from annealearn import Graph, anneal
+from annealearn import Graph, Simulator, anneal
 
 torch = pytest.importorskip("torch")
 from annealearn import torch as layers  # noqa: E402
@@ -30,6 +30,18 @@ def test_any_leading_shape_gives_the_simulators_answer(batch):
         p = layers.anneal(RING, J, time=2)
     assert (p.shape, p.dtype, p.requires_grad) == ((*batch, 8), torch.float32, False)
     assert np.allclose(p.reshape(-1, 8), anneal(RING, J.detach().reshape(-1, 3).numpy(), time=2))
+
+
+def test_marginals_and_their_gradients():
+    J, time, sites = terms(2, 3), 1 + terms(()), [(2, 0), (0, 1)]
+    found = layers.anneal(RING, J, time=2, sites=sites).detach()
+    assert np.allclose(found, Simulator(2, tol=1e-9).marginals(RING, J.detach(), sites=sites))
+    assert torch.autograd.gradcheck(
+        lambda J, T: layers.anneal(RING, J, time=T, sites=sites), (J, time)
+    )
+    counts = 10 * layers.anneal(RING, J, time=2, sites=sites, shots=10)
+    assert counts.shape == (2, 2, 4)
+    assert torch.allclose(counts, counts.round())
 
 
 def test_shots_follow_torchs_seed_and_keep_the_exact_gradient():
