@@ -108,7 +108,7 @@ def sweep(
     odd = (first % 2).to(tl.int64) * MIRRORED
     v, w = u + (1 + odd) * PLANE, u + (2 - odd) * PLANE
 
-    psi = _load_state(states + at, live & (first + LOW > 0), PLANE)
+    psi = _load_state(states + at, row < tl.where(first + LOW > 0, rows, 0), PLANE)
     if OPENS:
         E_u, E_v = _load(energies + u, live, 0.0), _load(energies + v, live, 0.0)
         if MIRRORED:
