@@ -92,9 +92,11 @@ def run_both(gpu, qubits, mirrored, dtype, layer_count, rows=3):
     return found, truth
 
 
-@pytest.mark.parametrize(("qubits", "mirrored", "layer_count"), [(7, False, 2), (7, True, 3)])
-def test_passes_through_memory(gpu, small_tiles, qubits, mirrored, layer_count):
-    assert distance(*run_both(gpu, qubits, mirrored, np.float64, layer_count, 1)).max() < 1e-13
+@pytest.mark.parametrize(("mirrored", "layer_count"), [(False, 2), (True, 3)])
+def test_passes_through_memory(gpu, small_tiles, mirrored, layer_count):
+    assert (
+        distance(*run_both(gpu, 6 + mirrored, mirrored, np.float64, layer_count, 1)).max() < 1e-13
+    )
 
 
 @slow
@@ -189,10 +191,16 @@ def test_without_a_card_the_error_is_one_line(monkeypatch):
 @slow
 @pytest.mark.parametrize("missing", ["torch", "triton"])
 def test_without_the_extra_the_error_names_it(missing):
-    program = (
-        f"import sys; sys.modules['{missing}'] = None; from annealearn import Graph, anneal; "
-        "anneal(Graph.chain(2), [[1]], time=1, device='gpu')"
-    )
+    program = f"""
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name == "{missing}":
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
+from annealearn import Graph, anneal
+anneal(Graph.chain(2), [[1]], time=1, device="gpu")
+"""
     assert python("-c", program).stderr.endswith("pip install '.[gpu]'\n")
 
 
