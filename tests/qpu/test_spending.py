@@ -217,7 +217,7 @@ def test_standard_times_that_round_alike_are_measured_once(qpu):
 def test_adaptive_tiles_are_measured_once_and_respect_an_older_record(qpu, cli):
     rows = np.random.default_rng(0).normal(size=(40, 2))
     np.savetxt("rows.csv", np.c_[rows, rows[:, 0] > 0], delimiter=",", header="a,b,y", comments="")
-    command = "qpu run rows.csv --schedule Advantage_system6 --time 5 --fields false --qubits 3"
+    command = "qpu run rows.csv --schedule Advantage_system6 --time 500 --qubits 2"
     command += " --tiles 16 --gamma 0.5"
     command = [*command.split(), "--shots", 20, "--budget", 10, "--config-file", qpu.config_file]
     first = cli(*command)

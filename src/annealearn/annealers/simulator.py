@@ -185,7 +185,7 @@ class Simulator(Simulation):
     ) -> Complexes:
         """(rows, points, 2**qubits): the amplitudes at each share s = t / time of one anneal."""
         problems = Problems.checked(graph, couplings, fields).starting_from(start)
-        shares, dynamics = checks.finite_array("at", at), self._only_dynamics()
+        shares, dynamics = checks.finite_array("at", at), self.only_dynamics()
         if shares.ndim != 1 or not shares.size or shares.min() < 0 or shares.max() > 1:
             raise ValueError(f"at must be a list of shares of the anneal from 0 to 1, got {at!r}")
         self.check(graph, AMPLITUDES)
@@ -217,7 +217,7 @@ class Simulator(Simulation):
         With `sites`, it is that of Σ cotangent · marginals, for a cotangent (rows, sites, 2**k).
         Returns (dJ, dh) in the shapes of the couplings and the fields. dh is None where they are.
         """
-        problems, dynamics = Problems.checked(graph, couplings, fields), self._only_dynamics()
+        problems, dynamics = Problems.checked(graph, couplings, fields), self.only_dynamics()
         request, weights = self._checked_cotangent(problems, cotangent, sites)
         keys = partial(streams.row_keys, problems.terms)
         found = self._term_gradient(problems, request, fields is not None, keys, dynamics, weights)
@@ -233,7 +233,7 @@ class Simulator(Simulation):
     ) -> ScheduleGradient:
         """Like `gradient`, by the anneal's `time`, and by `A` and `B` at each point of its schedule."""
         problems = Problems.checked(graph, couplings, fields)
-        weights, dynamics = self._checked_cotangent(problems, cotangent)[1], self._only_dynamics()
+        weights, dynamics = self._checked_cotangent(problems, cotangent)[1], self.only_dynamics()
         solve = partial(
             self._engine(graph, GRADIENT).schedule_gradient,
             dynamics=dynamics,
@@ -275,7 +275,7 @@ class Simulator(Simulation):
                 clean.tol = max(clean.tol / 100, SMALLEST_TOL)
         return copy(self).set_params(tol=clean.tol)
 
-    def _only_dynamics(self) -> Dynamics:
+    def only_dynamics(self) -> Dynamics:
         if np.ndim(self.time):
             raise ValueError(f"this needs a simulator with one time, got {self.time!r}")
         return self._dynamics()[0]
@@ -301,7 +301,7 @@ class Simulator(Simulation):
         self, problems: Problems, request: Request, read: Callable[[Result, slice], Array]
     ) -> Array:
         """Rows go in chunks, unless all that is made is wanted."""
-        graph, threads, dynamics = problems.graph, thread_count(self.n_jobs), self._only_dynamics()
+        graph, threads, dynamics = problems.graph, thread_count(self.n_jobs), self.only_dynamics()
         self.check(graph, request)
         job = f"the answer for {len(problems):,} row(s) of {graph.n_qubits} qubits"
         require_memory(8 * len(problems) * request.numbers(graph), job, "ask for less in one call")

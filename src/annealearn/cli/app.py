@@ -20,7 +20,7 @@ BAD_INPUT, BAD_USAGE, TOO_LARGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
 
 _EXAMPLES = """Examples:
 ```
-annealearn train digits --preset paper-digits
+annealearn train digits --preset images
 annealearn train plants.csv --target species --out plants.model
 annealearn predict plants.model new.csv
 ```"""

@@ -8,7 +8,7 @@ from annealearn.compute.jit import inline
 from annealearn.compute.simd import Vector, polynomial, rint
 
 
-def _series(first_power: int, single_degree: int) -> tuple[list[float], list[float]]:
+def series(first_power: int, single_degree: int) -> tuple[list[float], list[float]]:
     """Coefficients in r² of cos(2πr), or of sin(2πr) / r, for |r| ≤ 1/2.
 
     float64 takes the Taylor series. float32 takes a shorter fit with the same constant term,
@@ -21,8 +21,8 @@ def _series(first_power: int, single_degree: int) -> tuple[list[float], list[flo
     return [taylor[0], *fit.coef], taylor
 
 
-_cosine = polynomial(*_series(0, 6))
-_sine_over_turns = polynomial(*_series(1, 6))
+_cosine = polynomial(*series(0, 6))
+_sine_over_turns = polynomial(*series(1, 6))
 
 
 @inline

@@ -38,7 +38,7 @@ def anneal(
     couplings : (rows, edges)
         J, in the order of `graph.edges`.
     fields : (rows, qubits), optional
-        h. Zero by default.
+        The fields h, which are zero by default.
     time : float
         Without a unit for the linear schedule, and in ns for any other.
     schedule : Schedule, optional

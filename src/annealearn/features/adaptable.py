@@ -41,7 +41,7 @@ class Adapted:
     direct : (columns,) or (0,)
         The same for each standardised column, if the readout is to see those too.
     importances : (columns,)
-        The mean squared gradient of the fit by each standardised column, scaled to add up to 1.
+        The square of the fit's mean absolute slope along each standardised column, as a share.
     """
 
     emphasis: Floats

@@ -8,6 +8,7 @@ from annealearn.aliases import Floats, Integers
 
 # A smooth projection is clipped this many standard deviations out.
 DEVIATIONS = 2.5
+_NARROWEST = 0.15  # of a steep term, in standard deviations of its columns
 _RAMP = 0.25  # the share of the rows over which a steep term goes from -1 to 1
 
 
@@ -64,6 +65,9 @@ def draw_tiles(
     high = DEVIATIONS * spread.repeat(terms)
     low = -high
     low[is_steep], high[is_steep] = _ramps(projected[is_steep], random)
+    # A stretch within a crowd of nearly equal rows must not magnify their small differences.
+    extra = is_steep * (_NARROWEST * np.linalg.norm(flat, axis=0) - (high - low)).clip(min=0) / 2
+    low, high = low - extra, high + extra
     width = np.where(high > low, high - low, np.inf)
     return 2 * flat / width, -(high + low) / width
 

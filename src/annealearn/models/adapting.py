@@ -8,11 +8,12 @@ from annealearn.aliases import Array
 from annealearn.annealers.simulator import Simulator
 from annealearn.features.pipeline import Pipeline
 from annealearn.ising.requests import Refusal
+from annealearn.ising.schedule import schedule_or_linear
 from annealearn.readouts.twins import twin_groups
 from annealearn.training.adaptation import LEAST_ROWS, Sample, adapt_encoder, rows_to_sample
 from annealearn.training.network import check_differentiable
 
-_TOL = 1e-2
+_TOL, _MOST_RADIANS = 1e-2, 1000
 
 
 def adapt(
@@ -44,9 +45,14 @@ def adapt(
 
 
 def _differentiable(pipeline: Pipeline) -> Pipeline | None:
-    """The default simulator stands in for an annealer without gradients, and likewise observables."""
+    """The default simulator stands in for an annealer that is slow or has no gradients, and
+    "local" for observables that have none.
+    """
     try:
         annealer = pipeline.annealer.for_training(_TOL)
+        driver = schedule_or_linear(getattr(annealer, "schedule", None)).areas[0]
+        if max(annealer.times()) * driver > _MOST_RADIANS:
+            raise Refusal("too long to simulate for every trial")
     except Refusal:
         annealer = Simulator(tol=_TOL)
     for wanted in (pipeline.wanted, "local"):

@@ -35,7 +35,7 @@ class CardSolver(Solver):
 
     @contextmanager
     def _on_card(self, J: Tensor, h: Tensor | None) -> Iterator[tuple[Tensor, Dynamics]]:
-        dynamics = self.simulator._only_dynamics()
+        dynamics = self.simulator.only_dynamics()
         with card.using(J.device) as device:
             h = J.new_zeros((len(J), self.graph.n_qubits)) if h is None else h
             yield torch.cat([x.detach().to(device, torch.float64) for x in (J, h)], dim=1), dynamics

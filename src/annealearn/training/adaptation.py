@@ -26,10 +26,11 @@ LEAST_ROWS = 10
 _MOST_ROWS, _ROWS_FOR_GRADIENTS, _ROWS_IN_A_SHARD = 768, 256, 32
 _MOST_NUMBERS = 2**26  # in the sample's features
 _TRIAL_TILES, _ROUNDS = 64, 3
-_CAUTION = 0.75  # relevance is the mean squared gradient to this power
+_CAUTION = 0.75  # relevance is importance to this power
 # The columns get more weight than the evidence asks, so that a trend is theirs and goes on
 # beyond the training rows. They are left out where they fit less than this many parameters.
 _DIRECT_FAVOUR, _LEAST_FREEDOM = 10, 0.5
+_CHANCE = 0.5  # in log likelihood, for each column
 _DIRECT = len(FAMILIES)  # their place among the kernels
 
 
@@ -67,7 +68,9 @@ def adapt_encoder(pipeline: Pipeline, encoder: Adaptable, sample: Sample) -> Non
             rounds.append(_weigh(network, families, columns, relevance, sample, threads))
             relevance = _rounded(rounds[-1].importances ** _CAUTION) * encoder.varies
             done(1)
-    best = min(rounds, key=lambda each: each.evidence.loss)
+    # Relevance was learned on these same rows, so it must gain more than it could by chance.
+    by_chance = _CHANCE * min(encoder.varies.sum(), 30) / len(sample.rows)
+    best = min(rounds, key=lambda each: each.evidence.loss + by_chance * (each is not rounds[0]))
     tried = np.bincount(families, minlength=_DIRECT)
     final = families_of(
         encoder.tiles, _rounded(best.evidence.weights[:_DIRECT] ** 0.5) * (tried > 0)
@@ -119,12 +122,13 @@ def _weigh(
     coefficients = (features.T @ evidence.duals) * gains[family, None]
     slopes = seen.T @ evidence.duals * (gains[_DIRECT] * np.sqrt(relevance))[:, None]
 
-    def squares(shard: int) -> Floats:
-        # Random signs on the outputs give the sum of their squares in one pass.
+    def sizes_of_gradients(shard: int) -> Floats:
+        # Random signs on the outputs take them all in one pass.
         signs = np.random.default_rng(shard).choice([-1.0, 1.0], (len(blocks[shard]), outputs))
         gradients = pull_backs[shard](signs @ coefficients.T)[0] + signs @ slopes.T
-        return np.asarray((gradients**2).sum(axis=0))
+        return np.asarray(abs(gradients).sum(axis=0))
 
+    # Sizes, not squares, so that a step counts by its height and not by its steepness.
     kept = [shard for shard, pull_back in enumerate(pull_backs) if pull_back]
-    total = np.sum(list(map_threads(squares, kept, threads)), axis=0)
+    total = np.sum(list(map_threads(sizes_of_gradients, kept, threads)), axis=0) ** 2
     return _Round(relevance, evidence, gains, total / (total.sum() or 1))

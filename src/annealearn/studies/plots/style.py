@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,10 +45,18 @@ def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
         figure.savefig(file, format=kind, dpi=200, metadata={"Creator": PLOT_MARK})
 
 
+class _Shown(Figure):
+    """A notebook shows it, even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := BytesIO(), format="png")
+        return picture.getvalue()
+
+
 def panels(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.6, 3.6)
 ) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = _Shown(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)

@@ -11,10 +11,10 @@ A *state* is a tuple of blocks: the real and imaginary parts of u, then those of
 import triton
 import triton.language as tl
 
-from annealearn.compute.trig import _series
+from annealearn.compute.trig import series
 
-_COSINE_32, _COSINE_64 = (tl.constexpr(tuple(map(float, x[::-1]))) for x in _series(0, 6))
-_SINE_32, _SINE_64 = (tl.constexpr(tuple(map(float, x[::-1]))) for x in _series(1, 6))
+_COSINE_32, _COSINE_64 = (tl.constexpr(tuple(map(float, x[::-1]))) for x in series(0, 6))
+_SINE_32, _SINE_64 = (tl.constexpr(tuple(map(float, x[::-1]))) for x in series(1, 6))
 
 
 @triton.jit
