@@ -4,7 +4,7 @@
     python -m benchmarks.chips /somewhere/src [--rows 20000] [--gamma 1]
 
 J is uniform in [-gamma, gamma]. The two versions take turns, each in a process of its own with its
-kernels loaded. A time includes planning, and is the better of two.
+kernels loaded. A time includes planning. At 5 ns it is the better of two.
 """
 
 import argparse
@@ -59,7 +59,7 @@ def main():
                 now, before, first, first_before = (
                     min(
                         timed(side, chip, ns + 1e-6 * (k + (rows > 1)), rows, args.gamma)
-                        for k in (0, 0.5)
+                        for k in (0, 0.5)[: 1 + (ns == 5 or rows == 1)]
                     )
                     for rows in (args.rows, 1)
                     for side in (own, other)

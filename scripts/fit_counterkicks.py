@@ -30,16 +30,7 @@ CHIPS = [
 ]
 GRAPHS = [Graph.pegasus_cell()] * 3 + [Graph.chain(8)]
 # Steps for each radian, and how much an error counts there.
-DENSITIES = [
-    (1.05, 1),
-    (1.0, 1),
-    (1.1, 1),
-    (1.4, 2),
-    (1.05, 1),
-    (0.95, 0.7),
-    (1.05, 1),
-    (0.75, 0.05),
-]
+DENSITIES = [(1.1, 1), (1.3, 2), (1.05, 1), (1.45, 2), (1.15, 1), (1.7, 2), (1.1, 1), (0.85, 0.15)]
 START = {
     "floor": np.zeros(3),
     "shape": np.zeros(6),
@@ -49,7 +40,7 @@ START = {
     "turn": np.zeros(6),
     "delay": np.zeros(14),
     "tilt": np.zeros(2),
-    "opening": np.zeros((6, 2, 3)),
+    "opening": np.zeros((6, 2, 4)),
 }
 
 
@@ -107,7 +98,7 @@ def main():
         found = [case.residuals(unflattened(flat)) for case in cases]
         return np.concatenate([*found, 2e-5 * (flat - start)])  # which keeps the terms tame
 
-    for iterations in (7, 9, 0):
+    for iterations in (9, 9, 0):
         fit = unflattened(flat)
         print(*(f"{case.choose_rows(fit):.2f}" for case in cases), flush=True)
         flat = least_squares(residuals, flat, iterations)

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(<!-- not run: [^\n]*\n)?```(python|sh)\n(.*?)```", re.DOTALL)
 NUMBER = re.compile(r"\d+\.\d+")
-NEEDS = {"gradients.md": "torch"} | dict.fromkeys(
+NEEDS = {"gradients.md": "torch", "forecasting.md": "sktime"} | dict.fromkeys(
     ["local-qpu.md", "ocean.md", "qpu.md"], "dwave.system"
 )
 

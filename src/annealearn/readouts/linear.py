@@ -64,6 +64,7 @@ class LinearReadout(BaseEstimator):
         raise NotImplementedError
 
     def predict(self, X: ArrayLike) -> Array:
+        """A class or value for each of (rows, features)."""
         return self._apply("predict", X)
 
     def _apply(self, method: str, X: ArrayLike) -> Array:

@@ -133,6 +133,7 @@ class RidgeRegressorReadout(MultiOutputMixin, RegressorMixin, Ridge):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
+        """As `AnnealClassifier.fit`, on features (rows, features)."""
         store, y, weights = self._training_set(
             X, y, sample_weight, multi_output=True, y_numeric=True
         )
@@ -191,6 +192,7 @@ class RidgeClassifierReadout(LinearClassifier, Ridge):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
+        """As `AnnealClassifier.fit`, on features (rows, features)."""
         store, y, weights = self._training_set(X, y, sample_weight)
         self.check_size(*store.shape)
         return self.learn(store, self.lesson(store.array, y, weights, groups))

@@ -234,14 +234,16 @@ def _fewest_counterkicks(
     # Below the least density, rows can resonate with the steps in ways that the probes miss.
     density = max(_STEPS_A_RADIAN * (1e-4 / tol) ** 0.12, _LEAST_STEPS_A_RADIAN)
     start = max(timeline.radians * density, LEAST_STEPS)
-    for dtype in (np.float32, np.float64):
-        # A chip turns through most of its radians where the state hardly moves, so rounding is mild.
-        if tol < (trial := make_trial(timeline, dtype)).rounding_floor() / 8:
-            continue
-        trial.converged = trial.solve(SIXTH_ORDER.angles(fine.moments(edges)))
-        excess = partial(lambda trial, steps: trial.excess(method.angles(steps)), trial)
-        if steps := _first_passing(excess, start, int(1.7 * start), 6, tol):
-            return method.angles(steps), dtype
+    floor = (trial := make_trial(timeline, np.float32)).rounding_floor()
+    trial.dtype = np.float32 if tol > floor / 3 else np.float64
+    trial.converged = trial.solve(SIXTH_ORDER.angles(fine.moments(edges)))
+    # A chip turns through most of its radians where the state hardly moves, so rounding is mild.
+    for trial.dtype in (np.float32, np.float64)[tol < floor / 8 :]:
+        steps = _first_passing(
+            lambda n: trial.excess(method.angles(n)), start, int(1.7 * start), 6, tol
+        )
+        if steps is not None:
+            return method.angles(steps), trial.dtype
     return None
 
 
