@@ -21,8 +21,14 @@ from annealearn.models.settings import configure
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "estimator",
-    [AnnealFeatures(), AnnealClassifier(), AnnealRegressor(), presets.paper_mnist(4, shots=10_000)],
-    ids=["features", "classifier", "regressor", "paper"],
+    [
+        AnnealFeatures(),
+        pytest.param(AnnealClassifier(), marks=pytest.mark.slow),
+        pytest.param(AnnealRegressor(), marks=pytest.mark.slow),
+        presets.paper_mnist(4, shots=10_000),
+        AnnealRegressor(Tiles(n_tiles=8)),
+    ],
+    ids=["features", "classifier", "regressor", "paper", "plain regressor"],
 )
 def test_scikit_learn_checks(estimator):
     reason = "the encoder and the scaler count all rows alike, whatever their weights"

@@ -97,7 +97,10 @@ def test_trajectories_take_over_beyond_a_density_matrix(rng):
     assert abs(simulator.marginals(chain, J, h, sites=sites) - alone).max() < 1.5 / 400**0.5
 
 
-@pytest.mark.parametrize("settings", [{"dephasing": 0.05}, {"bath": Bath(15, 1e-3, 0.02)}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"dephasing": 0.05}, pytest.param({"bath": Bath(15, 1e-3, 0.02)}, marks=pytest.mark.slow)],
+)
 def test_an_open_simulator_conforms(settings):
     check_annealer(
         Simulator(4, Schedule.from_table([0, 1], [0.5, 0], [0, 0.5]), tol=1e-2, **settings)

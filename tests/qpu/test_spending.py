@@ -214,6 +214,7 @@ def test_standard_times_that_round_alike_are_measured_once(qpu):
     assert [problem["params"]["annealing_time"] for problem in qpu.accepted] == [1.0]
 
 
+@pytest.mark.slow
 def test_adaptive_tiles_are_measured_once_and_respect_an_older_record(qpu, cli):
     rows = np.random.default_rng(0).normal(size=(40, 2))
     np.savetxt("rows.csv", np.c_[rows, rows[:, 0] > 0], delimiter=",", header="a,b,y", comments="")

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from annealearn.aliases import Floats, Integers
+from annealearn.features.projections import DEVIATIONS
 
-# A smooth projection is clipped this many standard deviations out.
-DEVIATIONS = 2.5
 _NARROWEST = 0.15  # of a steep term, in standard deviations of its columns
 _RAMP = 0.25  # the share of the rows over which a steep term goes from -1 to 1
 

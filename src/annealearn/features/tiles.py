@@ -11,13 +11,13 @@ from sklearn.utils import check_random_state
 
 from annealearn import checks
 from annealearn.aliases import Array, Floats, Integers
-from annealearn.compute.matrices import product
 from annealearn.compute.memory import require_memory
 from annealearn.compute.products import FixedProduct
 from annealearn.features import components
 from annealearn.features.adaptable import Adaptable
 from annealearn.features.encoder import Encoder
-from annealearn.features.families import DEVIATIONS, FAMILIES, SHARES, draw_tiles, families_of
+from annealearn.features.families import FAMILIES, SHARES, draw_tiles, families_of
+from annealearn.features.projections import directions, full_scale
 from annealearn.features.trainable import MOST_COMPONENTS, PullBack, Trainable, half_whitening
 from annealearn.ising.graph import Graph
 from annealearn.ising.problems import Problems
@@ -149,7 +149,8 @@ class Tiles(Encoder):
             weights = np.pad(axes, [(0, 0), (0, n_terms - axes.shape[1])])
         else:
             weights = self._random_weights(X, centre, gain != 0, n_terms, random)
-        self.weights_ = gain[:, None] * weights / self._full_scale(X, centre, weights)
+        scale = full_scale(X, centre, weights, self.n_tiles, self.projection == "principal")
+        self.weights_ = gain[:, None] * weights / scale
         self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
         return self
 
@@ -293,35 +294,14 @@ class Tiles(Encoder):
         n_terms: int,
         random: np.random.RandomState,
     ) -> Floats:
+        def draw(inputs: int) -> Floats:
+            return directions(inputs, self.n_tiles, n_terms, self.projection != "dense", random)
+
         if self.n_components is not None:
             axes, variances = components.principal_axes(X, centre, self.n_components)
             basis = axes * variances ** (-self.whiten / 2)
-            return basis @ self._directions(basis.shape[1], n_terms, random)
+            return basis @ draw(basis.shape[1])
         # Constant columns take no part, so adding one changes nothing.
         weights = np.zeros((X.shape[1], n_terms))
-        weights[varies] = self._directions(int(varies.sum()), n_terms, random)
+        weights[varies] = draw(int(varies.sum()))
         return weights
-
-    def _directions(self, inputs: int, n_terms: int, random: np.random.RandomState) -> Floats:
-        directions = random.standard_normal((inputs, self.n_tiles, n_terms // self.n_tiles))
-        if self.projection != "dense" and inputs:
-            # Tiles that see few columns learn sums of simple effects far sooner than dense ones.
-            seen = np.geomspace(1, min(inputs, 16), self.n_tiles // 2).round().astype(int)
-            for tile, count in enumerate(seen):
-                directions[random.permutation(inputs)[count:], 2 * tile + 1] = 0
-        return directions.reshape(inputs, n_terms)
-
-    def _full_scale(self, X: Array, centre: components.Centre, weights: Floats) -> Floats:
-        """For each term, the projection that is to become 1."""
-        is_principal = self.projection == "principal"
-        rows = X if is_principal else X[:: -(-len(X) // 4096)]
-        largest, squares = np.zeros((2, weights.shape[1]))
-        for some in components.blocks(rows, weights.shape[1]):
-            projected = product(centre(rows[some]), weights)
-            largest = np.maximum(largest, abs(projected).max(axis=0))
-            squares += np.einsum("rt,rt->t", projected, projected)
-        by_tile = np.sqrt(squares.reshape(self.n_tiles, -1).mean(axis=1) / len(rows))
-        scale = (
-            largest if is_principal else DEVIATIONS * by_tile.repeat(largest.size // self.n_tiles)
-        )
-        return np.where(scale > 0, scale, np.inf)
