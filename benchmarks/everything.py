@@ -163,8 +163,6 @@ def files(folder):
             "--no-baselines",
             "--projection",
             "mixed",
-            "--tiles",
-            "64",
             "--readout",
             "ridge",
         )

@@ -34,7 +34,7 @@ from benchmarks.timing import (
 )
 from tests.reference import distance, exact
 
-LONE_ROWS = [(14, 1, 20), (14, 1, 100), (16, 1, 2), (16, 1, 20), (20, 1, 2), (24, 1, 2), (26, 1, 2)]
+LONE_ROWS = [(14, 1, 100), (16, 1, 20), (20, 1, 2), (24, 1, 2)]
 
 
 def threads():

@@ -151,3 +151,10 @@ def test_groups_and_weights_are_routed(wrap):
         )
     assert found["test_score"][0] == direct.score(X.iloc[test], y[test])
     np.testing.assert_array_equal(piped.predict(X), direct.predict(X))
+
+
+def test_many_rows_get_fewer_tiles():
+    X, encoder = np.random.default_rng(0).normal(size=(3001, 2)), Tiles(n_tiles=None)
+    assert encoder.fit(X[:50]).problems_per_row == 64
+    encoder.projection = "adaptive"
+    assert [encoder.fit(rows).problems_per_row for rows in (X[1:], X)] == [128, 64]

@@ -77,7 +77,7 @@ def _check_not_paid_for(
     if plain.training is not None:
         return
     if setting(plain.encoder, "projection") == "adaptive":
-        former |= {"projection": "mixed"} | ({} if options.tiles else {"tiles": 64})
+        former["projection"] = "mixed"
     parts = _parts(replace(data, split_by="rows"), seed, test_size)
     annealer, jobs = jobs_of(configure(model, encoder=plain.encoder, **former), *parts)
     flags = " ".join(f"--{name} {value}" for name, value in former.items())

@@ -24,7 +24,7 @@ from annealearn.ising.problems import Problems
 
 PROJECTIONS = ("mixed", "dense", "principal", "adaptive")
 MOST_TILES = 100_000
-_ADAPTIVE_GAMMA, _LEAST_TO_ADAPT = 3.0, 16
+_ADAPTIVE_GAMMA, _LEAST_TO_ADAPT, _FEW_ROWS = 3.0, 16, 3000
 _REACH = 4  # a column that had no tail in training stays linear this much further out
 
 
@@ -35,7 +35,8 @@ class Tiles(Encoder):
     ----------
     graph : Graph, optional
         One tile's graph. A chain of six qubits by default.
-    n_tiles : int
+    n_tiles : int or None
+        None is 64, or 128 adaptive ones for up to 3,000 rows, where the readout stays quick.
     projection : {"mixed", "dense", "principal", "adaptive"}
         "dense" gives each term a random direction. "mixed" does so for half the tiles, and shows
         each other tile a random few of the columns. "principal" is the paper's: one principal
@@ -74,7 +75,7 @@ class Tiles(Encoder):
     def __init__(
         self,
         graph: Graph | None = None,
-        n_tiles: int = 64,
+        n_tiles: int | None = 64,
         *,
         projection: str = "mixed",
         gamma: float | None = None,
@@ -112,14 +113,13 @@ class Tiles(Encoder):
         )
 
     def for_shots(self, shots: int | None) -> Self:
-        checks.whole("n_tiles", self.n_tiles, most=MOST_TILES)
         self.gamma = self._gamma(shots)
         return self
 
     def fit(self, X: Array, y: ArrayLike | None = None) -> Self:
         X = np.asarray(X)
         self.graph_ = Graph.chain(6) if self.graph is None else self.graph
-        n_terms = self._checked_terms(X.shape[1])
+        n_terms = self._checked_terms(*X.shape)
         self.gamma_ = float(self._gamma(None))
         self.bounds_: Floats | None
         self.tail_widths_: Floats | None = None
@@ -142,25 +142,25 @@ class Tiles(Encoder):
         if self.adapts:
             self.gain_, self.seed_ = gain, int(random.randint(2**31 - 1, dtype=np.int64))
             self.reach_ = self._reach(X)
-            self._redraw(X, 1.0 * (gain != 0), families_of(self.n_tiles, SHARES), 0)
+            self._redraw(X, 1.0 * (gain != 0), families_of(self._tiles(len(X)), SHARES), 0)
             return self
         if self.projection == "principal":
             axes, _ = components.principal_axes(X, centre, n_terms)
             weights = np.pad(axes, [(0, 0), (0, n_terms - axes.shape[1])])
         else:
             weights = self._random_weights(X, centre, gain != 0, n_terms, random)
-        scale = full_scale(X, centre, weights, self.n_tiles, self.projection == "principal")
+        scale = full_scale(X, centre, weights, self._tiles(), self.projection == "principal")
         self.weights_ = gain[:, None] * weights / scale
         self.offsets_ = self.offset * random.uniform(-1, 1, n_terms)
         return self
 
     @property
     def problems_per_row(self) -> int:
-        return self.n_tiles if self.strengths_ is None else self.strengths_.size
+        return self._tiles() if self.strengths_ is None else self.strengths_.size
 
     @property
     def adapts(self) -> bool:
-        return self.projection == "adaptive" and self.n_tiles >= _LEAST_TO_ADAPT
+        return self.projection == "adaptive" and self._tiles() >= _LEAST_TO_ADAPT
 
     @property
     def has_fields(self) -> bool:
@@ -203,13 +203,20 @@ class Tiles(Encoder):
             ]
 
         redraw, keep = partial(self._redraw, X), partial(setattr, self, "adapted_")
-        return Adaptable(1.0 * (units != 0), self.standardised, redraw, inputs, keep, self.n_tiles)
+        return Adaptable(
+            1.0 * (units != 0), self.standardised, redraw, inputs, keep, self._tiles(len(X))
+        )
 
     def standardised(self, X: Array) -> Floats:
         return (
             components.centred(np.asarray(X), self.mean_, self.reach_, self.tail_widths_)
             * self.gain_
         )
+
+    def _tiles(self, rows: int = 0) -> int:
+        if self.n_tiles is None:
+            return 128 if self.projection == "adaptive" and rows <= _FEW_ROWS else 64
+        return checks.whole("n_tiles", self.n_tiles, most=MOST_TILES)
 
     def _gamma(self, shots: int | None) -> float:
         if self.gamma is not None:
@@ -268,7 +275,7 @@ class Tiles(Encoder):
             projected += self.biases_
         return projected
 
-    def _checked_terms(self, columns: int) -> int:
+    def _checked_terms(self, rows: int, columns: int) -> int:
         if not isinstance(self.graph_, Graph):
             raise TypeError(f"graph must be a Graph or None, got {self.graph!r}")
         if self.projection not in PROJECTIONS:
@@ -282,7 +289,7 @@ class Tiles(Encoder):
         per_tile = self.graph_.n_edges + self.graph_.n_qubits * bool(self.fields)
         if not per_tile:
             raise ValueError("a graph with no edges needs fields=True to take any data")
-        n_terms = per_tile * checks.whole("n_tiles", self.n_tiles, most=MOST_TILES)
+        n_terms = per_tile * self._tiles(rows)
         require_memory(32 * columns * n_terms, f"projecting {columns:,} columns", "use fewer tiles")
         return n_terms
 
@@ -295,7 +302,7 @@ class Tiles(Encoder):
         random: np.random.RandomState,
     ) -> Floats:
         def draw(inputs: int) -> Floats:
-            return directions(inputs, self.n_tiles, n_terms, self.projection != "dense", random)
+            return directions(inputs, self._tiles(), n_terms, self.projection != "dense", random)
 
         if self.n_components is not None:
             axes, variances = components.principal_axes(X, centre, self.n_components)

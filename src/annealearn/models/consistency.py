@@ -56,7 +56,7 @@ def _check_features(features: AnnealFeatures) -> None:
         encoder, columns = encoder.tiles_, encoder.window.pixels.shape[1]
     _require(isinstance(encoder, Tiles), "encoder")
     graph = encoder.graph_
-    n_terms = checks.whole("n_tiles", encoder.n_tiles) * (
+    n_terms = checks.whole("n_tiles", encoder.problems_per_row) * (
         graph.n_edges + graph.n_qubits * bool(encoder.fields)
     )
     checks.number("gamma", encoder.gamma_)
@@ -66,7 +66,7 @@ def _check_features(features: AnnealFeatures) -> None:
     if encoder.biases_ is not None:
         _floats("biases", encoder.biases_, n_terms)
     if encoder.strengths_ is not None:
-        _floats("strengths", encoder.strengths_, encoder.n_tiles)
+        _floats("strengths", encoder.strengths_, encoder.problems_per_row)
     if encoder.adapted_ is not None:
         _require(encoder.adapted_.direct.size in (0, columns), "columns")
         _floats("importances", encoder.adapted_.importances, columns)

@@ -51,7 +51,7 @@ def default_parts(model: Any) -> dict[str, Any]:
     if not (is_classifier(model) or is_regressor(model)):
         return parts
     if model.training is None:
-        parts["encoder"] = Tiles(n_tiles=128, projection="adaptive")
+        parts["encoder"] = Tiles(n_tiles=None, projection="adaptive")
     if is_regressor(model):
         return parts | {"readout": RidgeRegressorReadout()}
     encoder = parts["encoder"] if model.encoder is None else model.encoder

@@ -123,7 +123,7 @@ class AnnealClassifier(ClassifierMixin, AnnealModel):
     Parameters
     ----------
     encoder : Tiles, Patches or CustomEncoder, optional
-        ``Tiles(n_tiles=128, projection="adaptive")`` by default, or ``Tiles()`` with `training`.
+        ``Tiles(n_tiles=None, projection="adaptive")`` by default, or ``Tiles()`` with `training`.
     annealer, observables, shots, scaling
         As for `AnnealFeatures`.
     readout : classifier, optional
