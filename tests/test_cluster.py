@@ -24,6 +24,7 @@ from annealearn.models.settings import configure
 from annealearn.models.table_model import pipeline_of
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +118,7 @@ def test_tasks_stay_under_dasks_size_warning(client, rng, recwarn):
     ("loss", "error", "message"),
     [
         ("workers", TimeoutError, "had no worker for 1 s"),
-        pytest.param("scheduler", ConnectionError, "lost the connection", marks=pytest.mark.slow),
+        pytest.param("scheduler", ConnectionError, "lost the connection"),
     ],
 )
 def test_a_cluster_that_goes_away(digits, monkeypatch, caplog, loss, error, message):

@@ -24,6 +24,7 @@ def examples(page):
     return [found[1:] for found in BLOCK.findall(page.read_text("utf-8")) if not found[0]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if examples(page) and page != tutorial.PAGE],

@@ -171,6 +171,7 @@ def test_groups_stay_on_one_side(rng, tmp_path):
     assert set(parts.training.y).isdisjoint(parts.y_test)
 
 
+@pytest.mark.slow
 def test_only_new_test_rows_are_scored(rng, tmp_path, cli):
     table = pd.DataFrame(rng.normal(size=(160, 3))).add_prefix("x").assign(target=["p", "q"] * 80)
     table[:100].to_csv(tmp_path / "a.csv", index=False)
