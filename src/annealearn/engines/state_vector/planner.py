@@ -238,7 +238,7 @@ def _fewest_counterkicks(
     trial.dtype = np.float32 if tol > floor / 3 else np.float64
     trial.converged = trial.solve(SIXTH_ORDER.angles(fine.moments(edges)))
     # A chip turns through most of its radians where the state hardly moves, so rounding is mild.
-    for trial.dtype in (np.float32, np.float64)[tol < floor / 8 :]:
+    for trial.dtype in [np.float32, np.float64] if tol > floor / 8 else [np.float64]:
         steps = _first_passing(
             lambda n: trial.excess(method.angles(n)), start, int(1.7 * start), 6, tol
         )
